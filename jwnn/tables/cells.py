@@ -1,0 +1,118 @@
+"""What cells mean: numbers as people write them, missing values and text."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+import pandas as pd
+
+from jwnn.errors import InputError
+
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "#NV", "<NA>", "NaN", "NAN", "nan", "NULL", "null"]
+FORMULA_START = r"[=+\-@\t\r]"
+
+_PLACEHOLDER = re.compile(r"[-–—.?*]+|#[A-Z/0]+[!?]")
+_DATE_OR_TIME = re.compile(
+    r"\d+([-/.:]\d+){2}([ T+,.Z].*)?|\d+[-/:]\d+( ?[AP]M)?|\d+[- ]\w{3}[- ]\d+.*"
+)
+_WITH_UNIT = re.compile(r"[-+]?([$€£] ?[\d.,]+|[\d.,]+ ?[^\d\s.,]{1,5})")
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?(inf(inity)?|((\d+|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
+        r"([ed][-+]?\d+)?)",
+        re.IGNORECASE,
+    )
+    for mark, group in (".,", ",.")
+}
+_PLAIN = {mark: str.maketrans(f"{mark}dD", ".ee", f"{group} '’") for mark, group in (".,", ",.")}
+
+
+def number(cell: str, decimal: str) -> float | None:
+    """The value of a cell under one decimal mark, or None if it is not a number."""
+    cell = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
+    if cell.endswith("-") or (cell.startswith("(") and cell.endswith(")")):  # as in accounts
+        cell = "-" + (cell[:-1] if cell.endswith("-") else cell[1:-1])
+    return float(cell.translate(_PLAIN[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
+
+
+def is_number(cell: str) -> bool:
+    return number(cell, ".") is not None or number(cell, ",") is not None
+
+
+def is_missing(cell: str) -> bool:
+    return cell in MISSING or bool(_PLACEHOLDER.fullmatch(cell))
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number, a date or a time, and so unlikely to be a column's name."""
+    return is_number(cell) or bool(_DATE_OR_TIME.fullmatch(cell))
+
+
+def is_ambiguous(cell: str) -> bool:
+    """Whether a cell, like 1,234, is a different number under each decimal mark."""
+    return len({number(cell, "."), number(cell, ",")} - {None}) == 2
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most cells prove: 1,5 and 0,234 do, and 1,234 does not."""
+    votes: Counter[str] = Counter()
+    for cell in cells:
+        marks = [mark for mark in ".," if mark in cell and number(cell, mark) is not None]
+        if marks and not is_ambiguous(cell):
+            votes.update(marks)
+    return max(votes, key=votes.__getitem__, default=None)
+
+
+def tidy(cell: str) -> str:
+    """Text without the spaces round it or the apostrophe that guards it from a spreadsheet."""
+    return re.sub(f"^'(?={FORMULA_START})", "", unicodedata.normalize("NFC", cell).strip())
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """A column of text, tidied, with NaN for missing cells."""
+    joined = "\0".join(column.to_numpy(object, na_value="")) + "\0"  # one search, not one a cell
+    if joined.isascii() and not any(sign in joined for sign in (" \0", "\t", "'", "\0 ")):
+        return column
+    column = column.map(tidy, na_action="ignore").astype(column.dtype)
+    return column.mask(column.isin(MISSING))
+
+
+def interpret(
+    column: pd.Series, decimal: str | None, line_of: Callable[[int], int]
+) -> tuple[pd.Series, str | None]:
+    """A column of text as numbers if most of it is, with a note on anything doubtful.
+
+    `decimal` is the mark that the rest of the file uses, if it shows one.
+    """
+
+    def first(cells: pd.Series) -> str:
+        return f"{cells.iloc[0][:40]!r} on line {line_of(cells.index[0])}"
+
+    filled = column.dropna()
+    spread = filled.sample(min(len(filled), 2000), random_state=0)
+    spread = spread[~spread.map(is_missing).astype(bool)]
+    numbers = sum(map(is_number, spread))
+    if numbers < len(spread) / 2:
+        if sum(bool(_WITH_UNIT.fullmatch(cell)) for cell in spread) > len(spread) / 2:
+            return column, f"was read as text: remove the units from cells such as {first(filled)}."
+        if numbers > len(spread) / 10:
+            return column, "was read as text: it has numbers, but more cells that are not."
+        return column, None
+
+    note = None
+    mark = decimal_mark(spread)
+    if mark is None and len(doubtful := filled[filled.map(is_ambiguous).astype(bool)]):
+        if decimal is None and "," in doubtful.iloc[0]:
+            raise InputError(
+                f"has {first(doubtful)}, where the comma may mark decimals or thousands. "
+                "Save the numbers with a decimal point and no thousands separator."
+            )
+        if decimal and decimal not in doubtful.iloc[0]:
+            note = f"has {first(doubtful)}, read as thousands: the file's decimal is {decimal!r}."
+    values = column.map(lambda cell: number(cell, mark or decimal or "."), na_action="ignore")
+    if len(stray := filled[values[filled.index].isna()]):
+        count = "1 cell that is" if len(stray) == 1 else f"{len(stray)} cells that are"
+        strays = f"has {count} not a number, read as missing; the first is {first(stray)}."
+        note = f"{note} It also {strays}" if note else strays
+    return values.astype(float), note

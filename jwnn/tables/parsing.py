@@ -1,0 +1,103 @@
+"""Parsing the block of data, and checking that its rows line up with the header."""
+
+import io
+import warnings
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from jwnn.errors import InputError
+from jwnn.tables.cells import MISSING
+from jwnn.tables.layout import Layout, rows
+
+
+class Block:
+    """The data rows of a file. Columns are labelled by position."""
+
+    def __init__(self, data: bytes, layout: Layout) -> None:
+        self.data = data[: layout.end]
+        self.layout = layout
+        self.width = layout.width
+
+    def parse(self, **options: Any) -> pd.DataFrame:
+        """One pass of the C parser."""
+        source = io.BytesIO(self.data)
+        source.seek(self.layout.start)
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            warnings.simplefilter("error", pd.errors.ParserWarning)  # it warns as it drops cells
+            return pd.read_csv(
+                source,
+                sep=r"\s+" if self.layout.separator == " " else self.layout.separator,
+                decimal=self.layout.decimal or ".",
+                names=range(self.width),
+                index_col=False,
+                skipinitialspace=True,
+                skip_blank_lines=self.layout.width > 1,
+                keep_default_na=False,
+                **options,
+            )
+
+    def read(self, text_columns: list[int], notes: list[str]) -> pd.DataFrame:
+        """Numbers where a whole column is numbers, and otherwise text."""
+        options = {"dtype": dict.fromkeys(text_columns, str), "na_values": MISSING}
+        try:
+            frame = self.parse(**options)
+        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+            if "EOF inside string" in str(error):
+                line = self.survey["line"].iloc[-1]
+                raise InputError(f"Line {line} opens a quote that is never closed.") from error
+            self._refuse(self.survey[self.survey["filled"] > self.width])
+            self.width = int(self.survey["cells"].max())  # the extra cells are all empty
+            frame = self.parse(**options)
+        frame = frame.iloc[:, : self.layout.width]
+        self._check_rows(frame, notes)
+        guessed = frame.select_dtypes(exclude="number").columns.difference(text_columns)
+        if len(guessed):  # the parser makes booleans and mixtures of these, so take the text
+            frame[guessed] = self.parse(usecols=list(guessed), dtype=str, na_values=MISSING)
+        return frame
+
+    def line_of(self, row: int) -> int:
+        return int(self.survey["line"].iloc[row])
+
+    @cached_property
+    def survey(self) -> pd.DataFrame:
+        """The lines and number of cells of each row. Slow, so only for reporting a flaw."""
+        layout = self.layout
+        found = []
+        for row in rows(self.data[layout.start :], layout.separator, layout.first_line):
+            size = filled = len(row.cells)
+            while filled and not row.cells[filled - 1]:
+                filled -= 1
+            if size or layout.width == 1:
+                found.append((row.line, row.last_line, size, filled))
+        return pd.DataFrame(found, columns=["line", "last_line", "cells", "filled"])
+
+    def _check_rows(self, frame: pd.DataFrame, notes: list[str]) -> None:
+        data, layout = self.data, self.layout
+        if layout.width > 1 and frame[layout.width - 1].hasnans:
+            separators = data.count(layout.separator.encode(), layout.start)
+            if layout.separator == " ":  # nothing shows which of the cells is absent
+                self._refuse(self.survey[self.survey["cells"] < layout.width])
+            elif separators != len(frame) * (layout.width - 1):
+                short = self.survey[self.survey["cells"] < layout.width]["line"]
+                if len(short):
+                    notes.append(
+                        f"Line {short.iloc[0]} has too few cells ({len(short)} such in all); "
+                        "the last columns were taken as missing."
+                    )
+        if data.find(b'"', layout.start) >= 0 and data.count(b"\n", layout.start) > len(frame):
+            joined = self.survey[self.survey["last_line"] > self.survey["line"]]
+            if len(joined):
+                notes.append(
+                    f"A quoted cell joins lines {joined['line'].iloc[0]} to "
+                    f"{joined['last_line'].iloc[0]} into one row ({len(joined)} such in all)."
+                )
+
+    def _refuse(self, misfits: pd.DataFrame) -> None:
+        if len(misfits):
+            line, _, _, filled = misfits.iloc[0]
+            raise InputError(
+                f"Line {line} has {filled} cells, but the table has {self.layout.width} columns. "
+                "Write NA for a missing cell, and quote any cell that holds the separator."
+            )
