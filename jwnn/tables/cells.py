@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+import numpy as np
 import pandas as pd
 
 from jwnn.errors import InputError
@@ -12,11 +13,11 @@ from jwnn.errors import InputError
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "#NV", "<NA>", "NaN", "NAN", "nan", "NULL", "null"]
 FORMULA_START = r"[=+\-@\t\r]"
 
-_PLACEHOLDER = re.compile(r"[-–—.?*]+|#[A-Z/0]+[!?]")
+_PLACEHOLDER = re.compile(r"[-–—.?*]+|#[A-Z/0]+[!?]|ERR(OR)?|Err|OVF|FAULT|BAD|missing")
 _DATE_OR_TIME = re.compile(
     r"\d+([-/.:]\d+){2}([ T+,.Z].*)?|\d+[-/:]\d+( ?[AP]M)?|\d+[- ]\w{3}[- ]\d+.*"
 )
-_WITH_UNIT = re.compile(r"[-+]?([$€£] ?[\d.,]+|[\d.,]+ ?[^\d\s.,]{1,5})")
+_WITH_UNIT = re.compile(r"[-+]?([$€£] ?[\d.,]+|[\d.,]*\d ?[^\d\s.,]{1,5})")
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?(inf(inity)?|((\d+|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
@@ -71,10 +72,13 @@ def tidy(cell: str) -> str:
 
 def as_text(column: pd.Series) -> pd.Series:
     """A column of text, tidied, with NaN for missing cells."""
-    joined = "\0".join(column.to_numpy(object, na_value="")) + "\0"  # one search, not one a cell
-    if joined.isascii() and not any(sign in joined for sign in (" \0", "\t", "'", "\0 ")):
+    untidy = (
+        isinstance(cell, str) and (cell != cell.strip(" \t'") or not cell.isascii())
+        for cell in np.asarray(column)
+    )
+    if not any(untidy):
         return column
-    column = column.map(tidy, na_action="ignore").astype(column.dtype)
+    column = column.map({cell: tidy(cell) for cell in column.dropna().unique()})
     return column.mask(column.isin(MISSING))
 
 
@@ -89,18 +93,19 @@ def interpret(
     def first(cells: pd.Series) -> str:
         return f"{cells.iloc[0][:40]!r} on line {line_of(cells.index[0])}"
 
-    filled = column.dropna()
-    spread = filled.sample(min(len(filled), 2000), random_state=0)
+    spread = column.iloc[np.random.default_rng(0).integers(len(column), size=500)].dropna()
+    if len(column) < 10_000 or len(spread) < 100:
+        spread = column.dropna()
     spread = spread[~spread.map(is_missing).astype(bool)]
     numbers = sum(map(is_number, spread))
     if numbers < len(spread) / 2:
         if sum(bool(_WITH_UNIT.fullmatch(cell)) for cell in spread) > len(spread) / 2:
-            return column, f"was read as text: remove the units from cells such as {first(filled)}."
+            return column, f"was read as text: remove the units from cells such as {first(spread)}."
         if numbers > len(spread) / 10:
             return column, "was read as text: it has numbers, but more cells that are not."
         return column, None
 
-    note = None
+    note, filled = None, column.dropna()
     mark = decimal_mark(spread)
     if mark is None and len(doubtful := filled[filled.map(is_ambiguous).astype(bool)]):
         if decimal is None and "," in doubtful.iloc[0]:

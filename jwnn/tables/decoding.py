@@ -1,5 +1,6 @@
 """From a file on disk, text or workbook, to the UTF-8 that the parser takes."""
 
+import codecs
 import io
 import re
 import warnings
@@ -12,9 +13,8 @@ from charset_normalizer import from_bytes
 from jwnn.errors import InputError
 
 MAX_BYTES = 2 * 10**9
-SAMPLE_BYTES = 4 * 10**6
 # A table has too few letters to tell more code pages apart: "°C" alone passes for Chinese.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+ENCODINGS = ["utf_16", "utf_32", "cp1252", "latin_1"]
 
 
 def load(path: Path, notes: list[str]) -> bytes:
@@ -26,13 +26,9 @@ def load(path: Path, notes: list[str]) -> bytes:
         raise InputError(f"{error.strerror}.") from error
     if data.startswith(b"PK\x03\x04"):
         return _first_sheet(data, notes)
-    if not data.isascii():  # ASCII is UTF-8 already, which saves two copies of a large file
-        match = from_bytes(data, cp_isolation=ENCODINGS, threshold=10).best()
-        data = str(match or "").encode()
-        if match and not match.encoding.startswith("utf"):
-            notes.append("The file is not UTF-8, so it was read as Western European text.")
-    sample = data[:SAMPLE_BYTES]
-    if len(re.findall(rb"[\x01-\x08\x0e-\x19]", sample[:4096])) > len(sample[:4096]) / 100:
+    data = _utf8(data, notes)
+    sample = data[:100_000]
+    if len(re.findall(rb"[\x01-\x08\x0e-\x19]", sample)) > len(sample) / 100:
         raise InputError("This is a binary file, not a table. Save it as CSV or xlsx.")
     if re.search(rb"\r(?!\n|\Z)", sample):
         data = re.sub(rb"\r*\n|\r", b"\n", data)
@@ -41,6 +37,18 @@ def load(path: Path, notes: list[str]) -> bytes:
         notes.append(f"Ignored {data.count(0)} NUL bytes, the first on line {line}.")
         data = data.replace(b"\0", b"")
     return data
+
+
+def _utf8(data: bytes, notes: list[str]) -> bytes:
+    try:  # the detector sometimes ranks a code page above valid UTF-8
+        if not data.isascii():
+            data.decode()
+    except UnicodeDecodeError:
+        match = from_bytes(data, cp_isolation=ENCODINGS, threshold=10).best()
+        if match and not match.encoding.startswith("utf"):
+            notes.append("The file is not UTF-8, so it was read as Western European text.")
+        data = str(match or "").encode()
+    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def _check_size(size: int) -> None:

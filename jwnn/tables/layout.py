@@ -13,16 +13,15 @@ from clevercsv import Detector
 
 from jwnn.errors import InputError
 from jwnn.tables import cells
-from jwnn.tables.decoding import SAMPLE_BYTES
 
 MAX_COLUMNS = 20_000
-SAMPLE_LINES, SAMPLE_CELLS = 1000, 5000
+SAMPLE_BYTES, SAMPLE_LINES, SAMPLE_CELLS = 4 * 10**6, 1000, 3000
 
 _COMMA_NUMBER = r"[-+]?[\d.]+(,\d+)?([eE][-+]?\d+)?"
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[°%].*|\w{1,3}/\w{1,3}|[mkµMh]?(m|s|g|V|A|W|N|Pa|Hz|bar)|sec\w*|min|deg\w*|rpm"
 )
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|mean|average)\W*", re.IGNORECASE)
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|mean|average|min|max)\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -78,8 +77,7 @@ def locate(data: bytes, notes: list[str]) -> Layout:
     if max(map(len, lines), default=0) > SAMPLE_BYTES:
         raise InputError(f"It has a line longer than the limit of {SAMPLE_BYTES // 10**6} MB.")
     separator = _separator([line.decode(errors="replace").strip("\r\n ") for line in lines])
-    every_row = list(rows(b"".join(lines), separator))
-    sample = [row for row in every_row if any(row.cells)]
+    sample = [row for row in rows(b"".join(lines), separator) if any(row.cells)]
     if not sample:
         raise InputError("The file is empty.")
     if max(len(row.cells) for row in sample) > MAX_COLUMNS:
@@ -104,9 +102,7 @@ def locate(data: bytes, notes: list[str]) -> Layout:
         notes.append(f"There is no header above line {first.line}; columns are named 1, 2, ...")
 
     # Rows of empty cells just under the header are data, and keep their place.
-    top = (below or [header])[-1] if header else None
-    first_line = top.last_line + 1 if top else first.line
-    first_line = next(row.line for row in every_row if row.line >= first_line and row.cells)
+    first_line = (below or [header])[-1].last_line + 1 if header and names else first.line
     start = sum(map(len, lines[: first_line - 1]))
     body = [row for row in sample if row.line >= first_line]
     return Layout(
@@ -114,7 +110,7 @@ def locate(data: bytes, notes: list[str]) -> Layout:
         _decimal(body, separator, notes),
         names,
         max(shape.width, len(names)),
-        [column for column in range(shape.width) if column not in shape.value_columns],
+        shape.text_columns,
         first_line,
         start,
         _end(data, start, separator, shape, notes),
@@ -138,9 +134,16 @@ def _separator(lines: list[str]) -> str:
         ):
             body[index] = re.sub(between_cells, "0", line)
     common = [mark for mark in ";\t,| " if sum(mark in line for line in body) > len(body) / 2]
-    candidates = [mark for mark in common if mark != " "] or common or [","]
+    # Of the marks that most rows have, the separator is on the most lines, the header included.
+    reach = {mark: sum(mark in line for line in lines) for mark in common if mark != " "}
+    candidates = [mark for mark in reach if reach[mark] == max(reach.values())] or common or [","]
     dialect = Detector().detect("\n".join(body), delimiters=candidates)
     return dialect.delimiter if dialect and dialect.delimiter in candidates else candidates[0]
+
+
+def _is_rule(row: Row) -> bool:
+    """Whether a row underlines the header, or gives no units."""
+    return set("".join(row.cells)) == {"-"}
 
 
 def _weight(run: list[Row]) -> tuple[int, int]:
@@ -154,13 +157,16 @@ class _Shape:
         self.sample = sample
         runs = [list(run) for _, run in groupby(sample, lambda row: len(row.cells))]
         body = max(runs, key=_weight)
-        body = body[len(body) // 2 :]
+        body = body[min(len(body) // 2, max(1, len(body) - 4)) :]
         self.width = len(body[0].cells)
-        self.value_columns = []
+        self.value_columns = []  # numbers, dates and times
+        self.text_columns = []  # anything but numbers
         self.labels: Counter[tuple[int, str]] = Counter()
         for column in range(self.width):
             seen = [row.cells[column] for row in body if len(row.cells) > column]
             seen = [cell for cell in seen if not cells.is_missing(cell)]
+            if 2 * sum(map(cells.is_number, seen)) < len(seen):
+                self.text_columns.append(column)
             if 2 * sum(map(cells.is_value, seen)) >= len(seen):
                 self.value_columns.append(column)
             else:
@@ -195,12 +201,16 @@ class _Shape:
         long_enough = min(8, max(map(len, runs)))
         anchor = next(run[0] for run in runs if len(run) >= long_enough)
         above = sample[: sample.index(anchor)]
-        if wordy := [row for row in above if self.is_wordy(row)]:
+        # Of a header that a logger repeats, the first copy counts.
+        distinct = {tuple(row.cells): row for row in reversed(above) if self.is_wordy(row)}
+        if wordy := sorted(distinct.values()):
             header = max(wordy, key=lambda row: self.merit(row, wordy))
             below = (row for row in sample if row.line > header.line)
-            return header, next(row for row in below if not self.is_wordy(row))
+            return header, next(row for row in below if not (self.is_wordy(row) or _is_rule(row)))
         full = next((row for row in above if len(row.cells) >= self.width), anchor)
-        if self.count(full)[1]:  # names that are mostly numbers, such as wavelengths
+        if self.count(full)[1] and not cells.is_value(
+            full.cells[0]
+        ):  # names that are mostly numbers, such as wavelengths
             return full, sample[sample.index(full) + 1]
         return None, next(row for row in sample if row is full or self.count(row)[0])
 
@@ -213,7 +223,7 @@ class _Shape:
         fills = len(row.cells) >= self.width - 1 and 2 * len(names) > self.width
         # Settings above a narrow table are as wide as it is; above a wide one they are not.
         order = row.line if self.width <= 2 else -row.line
-        return fills and not units, fills, touches_data, min(len(set(names)), self.width), order
+        return fills and not units, fills, min(len(set(names)), self.width), touches_data, order
 
 
 def _names(header: Row, lines: list[bytes], separator: str, width: int) -> list[str]:
@@ -224,14 +234,14 @@ def _names(header: Row, lines: list[bytes], separator: str, width: int) -> list[
         spaced = next(rows(line.encode(), " "), header).cells
         aligned = re.split(r"\s{2,}|\t", line)  # the names themselves may hold single spaces
         return next((found for found in (names, spaced, aligned) if len(found) == width), [])
-    if len(names) == 1 < width:
+    if width > 1 and not any(names[1:]):
         return []
     return [re.sub(r"^# (?=\S)", "", names[0]), *names[1:]]
 
 
 def _decimal(body: list[Row], separator: str, notes: list[str]) -> str | None:
     marked = (cell for row in body for cell in row.cells if "." in cell or "," in cell)
-    if mark := cells.decimal_mark(islice(marked, 5000)):
+    if mark := cells.decimal_mark(islice(marked, 500)):
         return mark
     doubtful = ((row, cell) for row in body for cell in row.cells if cells.is_ambiguous(cell))
     if separator == ";" and (found := next(doubtful, None)):

@@ -16,7 +16,9 @@ class Block:
     """The data rows of a file. Columns are labelled by position."""
 
     def __init__(self, data: bytes, layout: Layout) -> None:
-        self.data = data[: layout.end]
+        # Cutting copies the data, which is needless if only blank lines follow.
+        blank_end = layout.width > 1 and not data[layout.end :].strip(b"\r\n")
+        self.data = data if blank_end else data[: layout.end]
         self.layout = layout
         self.width = layout.width
 
@@ -75,6 +77,8 @@ class Block:
 
     def _check_rows(self, frame: pd.DataFrame, notes: list[str]) -> None:
         data, layout = self.data, self.layout
+        if layout.width == 1 and (gaps := frame[0].isna().sum()):
+            notes.append(f"Blank lines count as missing values in one column; {gaps} are missing.")
         if layout.width > 1 and frame[layout.width - 1].hasnans:
             separators = data.count(layout.separator.encode(), layout.start)
             if layout.separator == " ":  # nothing shows which of the cells is absent

@@ -128,13 +128,14 @@ def _distinct_names(header: list[str]) -> tuple[list[str], dict[str, str]]:
 def _without_interruptions(frame: pd.DataFrame, block: Block, notes: list[str]) -> pd.DataFrame:
     """Drop the comments and repeated headers that a logger writes when it restarts."""
     header = block.layout.header
-    if pd.api.types.is_numeric_dtype(frame[0]):
-        return frame
-    if 0 in block.layout.text_columns and len(frame.select_dtypes("number").columns):
-        return frame
-    unwanted = frame[0].str.startswith("# ", na=False) & frame.iloc[:, 1:].isna().all(axis=1)
-    if header and len(block.layout.text_columns) < block.layout.width:
-        unwanted |= (frame.iloc[:, : len(header)].fillna("") == header).all(axis=1)
+    is_text = [not pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
+    unwanted = pd.Series(False, index=frame.index)
+    if is_text[0] and block.data.find(b"#", block.layout.start) >= 0:
+        unwanted = frame[0].str.startswith("# ", na=False) & frame.iloc[:, 1:].isna().all(axis=1)
+    named = [position for position, name in enumerate(header) if name]
+    has_numbers = len(block.layout.text_columns) < block.layout.width
+    if named and has_numbers and all(is_text[position] for position in named):
+        unwanted |= (frame[named] == [header[position] for position in named]).all(axis=1)
     if unwanted.any():
         notes.append(
             f"Left out line {block.line_of(int(unwanted.argmax()))}, a comment or repeated header "
@@ -149,8 +150,9 @@ def _without_padding(frame: pd.DataFrame, block: Block, notes: list[str]) -> pd.
     nameless = [index for index in range(frame.shape[1]) if not any(header[index : index + 1])]
     empty = [index for index in nameless if frame[index].isna().all()]
     if header and any(index >= len(header) and index not in empty for index in nameless):
+        line = block.line_of(frame.index[frame.iloc[:, len(header) :].notna().any(axis=1)][0])
         raise InputError(
-            f"The header has {len(header)} names, but line {block.layout.first_line} has "
+            f"The header has {len(header)} names, but line {line} has "
             f"{frame.shape[1]} cells. Name every column, and quote numbers that hold a comma."
         )
     if not header:  # positions are the names, so only the end may go
