@@ -72,11 +72,9 @@ def tidy(cell: str) -> str:
 
 def as_text(column: pd.Series) -> pd.Series:
     """A column of text, tidied, with NaN for missing cells."""
-    untidy = (
-        isinstance(cell, str) and (cell != cell.strip(" \t'") or not cell.isascii())
-        for cell in np.asarray(column)
-    )
-    if not any(untidy):
+    # Most columns are tidy already, and one search through all their cells shows it.
+    joined = "\0".join(["", *column.to_numpy(object, na_value="").tolist(), ""])
+    if joined.isascii() and not any(sign in joined for sign in (" \0", "\0 ", "\t", "'")):
         return column
     column = column.map({cell: tidy(cell) for cell in column.dropna().unique()})
     return column.mask(column.isin(MISSING))

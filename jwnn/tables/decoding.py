@@ -17,16 +17,16 @@ MAX_BYTES = 2 * 10**9
 ENCODINGS = ["utf_16", "utf_32", "cp1252", "latin_1"]
 
 
-def load(path: Path, notes: list[str]) -> bytes:
-    """The contents of `path` as UTF-8 text. A workbook's sheet comes as CSV."""
+def load(path: Path, notes: list[str]) -> tuple[bytes, bool]:
+    """The contents as UTF-8 (a workbook's as CSV), and whether the file holds just those bytes."""
     try:
         _check_size(path.stat().st_size)
-        data = path.read_bytes()
+        raw = path.read_bytes()
     except OSError as error:
         raise InputError(f"{error.strerror}.") from error
-    if data.startswith(b"PK\x03\x04"):
-        return _first_sheet(data, notes)
-    data = _utf8(data, notes)
+    if raw.startswith(b"PK\x03\x04"):
+        return _first_sheet(raw, notes), False
+    data = _utf8(raw, notes)
     sample = data[:100_000]
     if len(re.findall(rb"[\x01-\x08\x0e-\x19]", sample)) > len(sample) / 100:
         raise InputError("This is a binary file, not a table. Save it as CSV or xlsx.")
@@ -36,7 +36,7 @@ def load(path: Path, notes: list[str]) -> bytes:
         line = data.count(b"\n", 0, data.index(0)) + 1
         notes.append(f"Ignored {data.count(0)} NUL bytes, the first on line {line}.")
         data = data.replace(b"\0", b"")
-    return data
+    return data, data is raw and path.is_file()
 
 
 def _utf8(data: bytes, notes: list[str]) -> bytes:

@@ -15,7 +15,7 @@ from jwnn.errors import InputError
 from jwnn.tables import cells
 
 MAX_COLUMNS = 20_000
-SAMPLE_BYTES, SAMPLE_LINES, SAMPLE_CELLS = 4 * 10**6, 1000, 3000
+SAMPLE_BYTES, SAMPLE_LINES, SAMPLE_CELLS = 4 * 10**6, 1000, 1500
 
 _COMMA_NUMBER = r"[-+]?[\d.]+(,\d+)?([eE][-+]?\d+)?"
 _UNIT = re.compile(
@@ -82,8 +82,8 @@ def locate(data: bytes, notes: list[str]) -> Layout:
         raise InputError("The file is empty.")
     if max(len(row.cells) for row in sample) > MAX_COLUMNS:
         raise InputError(f"It has more columns than the limit of {MAX_COLUMNS}.")
-    sizes = accumulate(len(row.cells) for row in sample)
-    sample = sample[: sum(size <= SAMPLE_CELLS for size in sizes) + 10]
+    sizes = accumulate(sum(map(bool, row.cells)) for row in sample)
+    sample = sample[: sum(size <= SAMPLE_CELLS for size in sizes) + 20]
     shape = _Shape(sample)
     header, first = shape.header_and_first_row()
     if first is None:
@@ -241,7 +241,7 @@ def _names(header: Row, lines: list[bytes], separator: str, width: int) -> list[
 
 def _decimal(body: list[Row], separator: str, notes: list[str]) -> str | None:
     marked = (cell for row in body for cell in row.cells if "." in cell or "," in cell)
-    if mark := cells.decimal_mark(islice(marked, 500)):
+    if mark := cells.decimal_mark(islice(marked, 200)):
         return mark
     doubtful = ((row, cell) for row in body for cell in row.cells if cells.is_ambiguous(cell))
     if separator == ";" and (found := next(doubtful, None)):
@@ -276,7 +276,8 @@ def _is_footer(row: Row, shape: _Shape) -> bool:
     column, label = filled[0]
     if not shape.value_columns or cells.is_value(label) or shape.labels[column, label] > 1:
         return False
-    alone = len(filled) == 1 and column in shape.value_columns and label not in cells.MISSING
+    remark = label.startswith("--") or not cells.is_missing(label)
+    alone = remark and len(filled) == 1 and column in shape.value_columns
     ragged = len(row.cells) != shape.width and (shape.is_wordy(row) or not shape.count(row)[0])
     return alone or ragged or bool(_SUMMARY.fullmatch(label))
 

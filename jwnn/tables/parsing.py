@@ -3,6 +3,7 @@
 import io
 import warnings
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,34 +18,40 @@ class Block:
 
     def __init__(self, data: bytes, layout: Layout) -> None:
         # Cutting copies the data, which is needless if only blank lines follow.
-        blank_end = layout.width > 1 and not data[layout.end :].strip(b"\r\n")
-        self.data = data if blank_end else data[: layout.end]
+        self.is_cut = bool(data[layout.end :].strip(b"\r\n" if layout.width > 1 else b""))
+        self.data = data[: layout.end] if self.is_cut else data
         self.layout = layout
         self.width = layout.width
+        self.has_quotes = self.data.find(b'"', layout.start) >= 0
+        self.is_padded = f"{layout.separator} ".encode() in data[layout.start : layout.start + 4096]
 
-    def parse(self, **options: Any) -> pd.DataFrame:
-        """One pass of the C parser."""
-        source = io.BytesIO(self.data)
-        source.seek(self.layout.start)
+    def parse(self, path: Path | None = None, **options: Any) -> pd.DataFrame:
+        """One pass of the C parser, which uses several cores if given a `path` to the data."""
+        buffer = io.BytesIO(self.data)
+        buffer.seek(self.layout.start)
+        if self.is_cut or self.layout.first_line > 2:
+            path = None
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             warnings.simplefilter("error", pd.errors.ParserWarning)  # it warns as it drops cells
             return pd.read_csv(
-                source,
+                path or buffer,
+                skiprows=self.layout.first_line - 1 if path else 0,
+                compression=None,
                 sep=r"\s+" if self.layout.separator == " " else self.layout.separator,
                 decimal=self.layout.decimal or ".",
                 names=range(self.width),
                 index_col=False,
-                skipinitialspace=True,
+                skipinitialspace=self.has_quotes or self.is_padded,  # slower, so only if needed
                 skip_blank_lines=self.layout.width > 1,
                 keep_default_na=False,
                 **options,
             )
 
-    def read(self, text_columns: list[int], notes: list[str]) -> pd.DataFrame:
+    def read(self, path: Path | None, text_columns: list[int], notes: list[str]) -> pd.DataFrame:
         """Numbers where a whole column is numbers, and otherwise text."""
-        options = {"dtype": dict.fromkeys(text_columns, str), "na_values": MISSING}
+        options: dict[str, Any] = {"dtype": dict.fromkeys(text_columns, str), "na_values": MISSING}
         try:
-            frame = self.parse(**options)
+            frame = self.parse(path, **options)
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
             if "EOF inside string" in str(error):
                 line = self.survey["line"].iloc[-1]
@@ -54,7 +61,7 @@ class Block:
             frame = self.parse(**options)
         frame = frame.iloc[:, : self.layout.width]
         self._check_rows(frame, notes)
-        guessed = frame.select_dtypes(exclude="number").columns.difference(text_columns)
+        guessed = frame.head(0).select_dtypes(exclude="number").columns.difference(text_columns)
         if len(guessed):  # the parser makes booleans and mixtures of these, so take the text
             frame[guessed] = self.parse(usecols=list(guessed), dtype=str, na_values=MISSING)
         return frame
@@ -78,7 +85,7 @@ class Block:
     def _check_rows(self, frame: pd.DataFrame, notes: list[str]) -> None:
         data, layout = self.data, self.layout
         if layout.width == 1 and (gaps := frame[0].isna().sum()):
-            notes.append(f"Blank lines count as missing values in one column; {gaps} are missing.")
+            notes.append(f"In one column a blank line is a missing value ({gaps} missing in all).")
         if layout.width > 1 and frame[layout.width - 1].hasnans:
             separators = data.count(layout.separator.encode(), layout.start)
             if layout.separator == " ":  # nothing shows which of the cells is absent
@@ -90,7 +97,7 @@ class Block:
                         f"Line {short.iloc[0]} has too few cells ({len(short)} such in all); "
                         "the last columns were taken as missing."
                     )
-        if data.find(b'"', layout.start) >= 0 and data.count(b"\n", layout.start) > len(frame):
+        if self.has_quotes and data.count(b"\n", layout.start) > len(frame):
             joined = self.survey[self.survey["last_line"] > self.survey["line"]]
             if len(joined):
                 notes.append(

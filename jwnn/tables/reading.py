@@ -60,13 +60,15 @@ def read(path: str | os.PathLike[str], *, text: Iterable[str] = ()) -> Table:
 
 def _read(path: Path, text: list[str]) -> Table:
     notes: list[str] = []
-    data = load(path, notes)
+    data, verbatim = load(path, notes)
     layout = locate(data, notes)
     header = layout.header + [""] * (layout.width - len(layout.header))
     names, column_notes = _distinct_names(header)
     forced = [names.index(found) for name in text for found in _matches(name, names)]
     block = Block(data, layout)
-    frame = block.read(sorted({*layout.text_columns, *forced}), notes)
+    frame = block.read(
+        path.absolute() if verbatim else None, sorted({*layout.text_columns, *forced}), notes
+    )
     frame = _without_interruptions(frame, block, notes)
     frame = _without_padding(frame, block, notes)
     if frame.empty:
@@ -136,11 +138,10 @@ def _without_interruptions(frame: pd.DataFrame, block: Block, notes: list[str]) 
     has_numbers = len(block.layout.text_columns) < block.layout.width
     if named and has_numbers and all(is_text[position] for position in named):
         unwanted |= (frame[named] == [header[position] for position in named]).all(axis=1)
-    if unwanted.any():
-        notes.append(
-            f"Left out line {block.line_of(int(unwanted.argmax()))}, a comment or repeated header "
-            f"({unwanted.sum()} such in all)."
-        )
+    if not unwanted.any():
+        return frame
+    line = block.line_of(int(unwanted.argmax()))
+    notes.append(f"Left out line {line}, a comment or repeated header ({unwanted.sum()} in all).")
     return frame[~unwanted]
 
 
