@@ -41,8 +41,9 @@ def load(path: Path, notes: list[str]) -> tuple[bytes, bool]:
 
 def _utf8(data: bytes, notes: list[str]) -> bytes:
     try:  # the detector sometimes ranks a code page above valid UTF-8
-        if not data.isascii():
-            data.decode()
+        pieces = (data[start : start + 2**16] for start in range(0, len(data), 2**16))
+        for _ in codecs.iterdecode(pieces, "utf-8"):  # in pieces, to spare a copy of the file
+            pass
     except UnicodeDecodeError:
         match = from_bytes(data, cp_isolation=ENCODINGS, threshold=10).best()
         if match and not match.encoding.startswith("utf"):

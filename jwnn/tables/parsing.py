@@ -29,13 +29,14 @@ class Block:
         """One pass of the C parser, which uses several cores if given a `path` to the data."""
         buffer = io.BytesIO(self.data)
         buffer.seek(self.layout.start)
-        if self.is_cut or self.layout.first_line > 2:
+        above = [len(row.cells) for row in rows(self.data[: buffer.tell()], self.layout.separator)]
+        if self.is_cut or above not in ([], [self.width]):
             path = None
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             warnings.simplefilter("error", pd.errors.ParserWarning)  # it warns as it drops cells
             return pd.read_csv(
                 path or buffer,
-                skiprows=self.layout.first_line - 1 if path else 0,
+                header=0 if path and above else None,
                 compression=None,
                 sep=r"\s+" if self.layout.separator == " " else self.layout.separator,
                 decimal=self.layout.decimal or ".",
