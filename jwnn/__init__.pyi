@@ -1,0 +1,11 @@
+from . import datasets as datasets
+from . import losses as losses
+from . import metrics as metrics
+from . import models as models
+from . import scales as scales
+from . import trainers as trainers
+from .errors import DivergenceError as DivergenceError
+from .errors import InputError as InputError
+from .loop import Result as Result
+from .loop import Status as Status
+from .loop import run as run

@@ -1,0 +1,113 @@
+"""The elliptical wavelet network of Rudenko and Bezsonov (2010), their (3) to (5)."""
+
+from typing import ClassVar, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jwnn.component import static
+from jwnn.errors import InputError, unknown
+from jwnn.models.network import Network, dot
+from jwnn.models.placement import cover
+from jwnn.shapes import Number, Output, Params, Sample, Samples
+
+
+class Elliptical(Network):
+    """f̂ = c₀ + Σ (cᵢ + vᵢ·x)(1 − Aᵢ)exp(−Aᵢ), with Aᵢ = |Lᵢ(x − tᵢ)|².
+
+    The parameters are `bias` c₀ and, per unit, `weights` c, `slopes` v (for `order=1` only),
+    `centres` t and `shapes` L. L is lower triangular, diagonal, or, if `rank` is given, has that
+    many full rows. `width` multiplies the width at which units start.
+
+    >>> model = Elliptical(units=4, rank=1)
+    >>> params = model.init(jax.random.key(0), jnp.eye(3))
+    >>> params["units"]["shapes"].shape
+    (1, 3, 4)
+    """
+
+    order: int = static(default=0)
+    shape: Literal["triangular", "diagonal"] = static(default="triangular")
+    rank: int | None = static(default=None)
+    width: Number = 1.0
+
+    weight_names: ClassVar[tuple[str, ...]] = ("weights", "slopes")
+
+    def __post_init__(self) -> None:
+        self._require_count("units", *([] if self.rank is None else ["rank"]))
+        self._require_positive("width")
+        if self.order not in (0, 1):
+            raise InputError(f"order must be 0 or 1, but it is {self.order!r}.")
+        if self.shape not in ("triangular", "diagonal"):
+            raise unknown("shape", self.shape, ["triangular", "diagonal"])
+        if self.rank and self.shape == "diagonal":
+            raise InputError("A diagonal shape has no rank to choose; give one or the other.")
+
+    def init_units(self, key: Array, X: Samples, outputs: tuple[int, ...]) -> Params:
+        centres, widths = cover(key, X, self.units)
+        inverse_widths = 1 / (self.width * widths)
+        if self.rank:
+            size = (self.rank, X.shape[1], self.units)
+            directions = jax.random.normal(jax.random.fold_in(key, 1), size, "f4").astype(X.dtype)
+            shapes = directions * inverse_widths[None, :, None] / self.rank**0.5
+        else:
+            shapes = jnp.repeat(self._along_axes(inverse_widths)[:, None], self.units, axis=1)
+        units = {"centres": centres.T, "shapes": shapes}
+        if self.order == 1:
+            units["slopes"] = jnp.zeros((*outputs, X.shape[1], self.units), X.dtype)
+        return units
+
+    def unit(self, unit: Params, x: Sample) -> Output:
+        distance = (self._stretch(unit["shapes"], x - unit["centres"]) ** 2).sum()
+        weight = unit["weights"] + (dot(unit["slopes"], x) if self.order else 0)
+        return weight * ((1 - distance) * jnp.exp(-distance))
+
+    def centres(self, params: Params) -> Array:
+        return params["units"]["centres"]
+
+    def owners(self, params: Params) -> Params:
+        index = np.arange(self.units)
+        units = jax.tree.map(lambda array: np.broadcast_to(index, array.shape), params["units"])
+        return jax.tree.map(lambda array: np.full(array.shape, -1), params) | {"units": units}
+
+    def silence(self, params: Params, units: Array) -> Params:
+        return _overwrite(params, units, {"weights": 0, "slopes": 0})
+
+    def place(self, params: Params, units: Array, x: Sample, weight: Array, width: Array) -> Params:
+        new = {
+            "centres": x[:, None],
+            "weights": weight.reshape(*params["bias"].shape, 1),
+            "slopes": 0,
+            "shapes": self._along_axes(jnp.ones_like(x) / width)[..., None],
+        }
+        if self.rank and self.rank < len(x):
+            # Too few rows to be round: keep the unit's directions, and set only its width.
+            shapes = params["units"]["shapes"]
+            new["shapes"] = shapes / (width * jnp.linalg.norm(shapes, axis=1, keepdims=True))
+        return _overwrite(params, units, new)
+
+    def _stretch(self, shape: Array, offset: Sample) -> Array:
+        """L(x − t), from L as it is stored."""
+        if self.rank:
+            return dot(shape, offset)
+        if self.shape == "diagonal":
+            return shape * offset
+        position = np.full((len(offset), len(offset)), len(shape))
+        position[np.tril_indices(len(offset))] = np.arange(len(shape))
+        return dot(jnp.append(shape, 0)[position], offset)
+
+    def _along_axes(self, diagonal: Sample) -> Array:
+        """The stored form of a diagonal L."""
+        if self.rank:
+            return jnp.eye(self.rank, len(diagonal), dtype=diagonal.dtype) * diagonal[None]
+        if self.shape == "diagonal":
+            return diagonal
+        return jnp.diag(diagonal)[np.tril_indices(len(diagonal))]
+
+
+def _overwrite(params: Params, units: Array, new: Params) -> Params:
+    def choose(name: str, old: Array) -> Array:
+        return jnp.where(jnp.broadcast_to(units, old.shape), new.get(name, old), old)
+
+    return params | {"units": {name: choose(name, old) for name, old in params["units"].items()}}

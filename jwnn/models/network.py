@@ -1,0 +1,76 @@
+"""What all networks with one hidden layer share: a bias, a linear term and a sum of units."""
+
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jwnn.component import static
+from jwnn.models.base import Model, output_shape
+from jwnn.shapes import Output, Params, Sample, Samples, Targets
+
+
+class Network(Model, listed=False):
+    """f̂ = bias + linear·x + Σ unit(x). A new network defines `init_units` and `unit`.
+
+    `params["units"]` is a dict of arrays with the units on the last axis, the fast layout.
+    """
+
+    units: int = static(default=15)
+    linear: bool = static(default=False)
+
+    fusable: ClassVar[bool] = True
+    weight_names: ClassVar[tuple[str, ...]] = ("weights",)  # a unit is linear in these
+
+    def __post_init__(self) -> None:
+        self._require_count("units")
+
+    def init_units(self, key: Array, X: Samples, outputs: tuple[int, ...]) -> Params:
+        """Every unit's starting arrays but its `weights`, which start at zero."""
+        raise NotImplementedError
+
+    def unit(self, unit: Params, x: Sample) -> Output:
+        """What one unit adds to the output, given its own slice of each array."""
+        raise NotImplementedError
+
+    def init(self, key: Array, X: Samples, y: Targets | None = None) -> Params:
+        X, outputs = as_samples(X), output_shape(y)
+        weights = jnp.zeros((*outputs, self.units), X.dtype)
+        params = {
+            "bias": jnp.zeros(outputs, X.dtype),
+            "units": {"weights": weights, **self.init_units(key, X, outputs)},
+        }
+        if self.linear:
+            params["linear"] = jnp.zeros((*outputs, X.shape[1]), X.dtype)
+        return params
+
+    def apply(self, params: Params, x: Sample) -> Output:
+        terms = jax.vmap(self.unit, (-1, None), -1)(params["units"], x)
+        return affine(params, x) + terms.sum(-1)
+
+    def linearize(self, params: Params, x: Sample) -> tuple[Output, Params]:
+        # A unit depends on its own parameters only, so forward mode needs one pass for each
+        # parameter of one unit, not for each parameter of the network.
+        shared = {name: value for name, value in params.items() if name != "units"}
+        per_unit = jax.vmap(jax.jacfwd(self.unit), (-1, None), -1)(params["units"], x)
+        return self.apply(params, x), {**jax.jacfwd(affine)(shared, x), "units": per_unit}
+
+    def linear_part(self, params: Params) -> Params:
+        units = {name: name in self.weight_names for name in params["units"]}
+        return dict.fromkeys(params, True) | {"units": units}
+
+
+def affine(params: Params, x: Sample) -> Output:
+    """The bias, plus the linear term if there is one."""
+    return params["bias"] + (dot(params["linear"], x) if "linear" in params else 0)
+
+
+def dot(array: Array, x: Sample) -> Array:
+    """`array @ x`, written so that XLA fuses it and a GPU keeps its full precision."""
+    return (array * jnp.broadcast_to(x, array.shape)).sum(-1)
+
+
+def as_samples(X: Samples) -> Samples:
+    """`X` as floats with one column for each input."""
+    return (jnp.asarray(X) * 1.0).reshape(len(X), -1)

@@ -1,0 +1,58 @@
+"""Any model as a function of one flat vector θ, which is how trainers see it."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jwnn.models.base import FIXED, Model
+from jwnn.shapes import Jacobian, Params, PerCell, PerOutput, Sample, Samples, Vector
+
+
+class Flat:
+    """A view of `model` in which θ holds the trained numbers of `params`.
+
+    `only`, a pytree like `params` with a bool for each array, narrows what counts as trained.
+    """
+
+    def __init__(self, model: Model, params: Params, only: Params = None) -> None:
+        self.model, self._params = model, params
+        chosen = _by_path(only)
+        self._shapes = {
+            path: jnp.shape(leaf)
+            for path, leaf in _by_path(params).items()
+            if jax.tree_util.DictKey(FIXED) not in path and chosen.get(path, True)
+        }
+        sizes = [int(np.prod(shape)) for shape in self._shapes.values()]
+        self._starts = dict(zip(self._shapes, np.cumsum([0, *sizes]).tolist(), strict=False))
+        self.size = sum(sizes)
+
+    def flatten(self, tree: Params) -> Vector:
+        """θ, or any other pytree like the parameters, laid out in the same order."""
+        leaves = _by_path(tree)
+        return jnp.concatenate([jnp.ravel(leaves[path]) for path in self._shapes])
+
+    def unflatten(self, theta: Vector) -> Params:
+        def restore(path: Any, leaf: Array) -> Array:
+            if path not in self._shapes:
+                return leaf
+            start = self._starts[path]
+            return theta[start : start + jnp.size(leaf)].reshape(self._shapes[path])
+
+        return jax.tree.map_with_path(restore, self._params)
+
+    def predict(self, theta: Vector, X: Samples) -> PerCell:
+        outputs = jax.vmap(self.model.apply, (None, 0))(self.unflatten(theta), X)
+        return outputs.reshape(len(X), -1)
+
+    def linearize(self, theta: Vector, x: Sample) -> tuple[PerOutput, Jacobian]:
+        output, derivatives = self.model.linearize(self.unflatten(theta), x)
+        leaves = _by_path(derivatives)
+        blocks = [leaves[path].reshape(output.size, -1) for path in self._shapes]
+        return output.ravel(), jnp.concatenate(blocks, axis=1)
+
+
+def _by_path(tree: Params) -> dict[Any, Any]:
+    return dict(jax.tree.leaves_with_path(tree))

@@ -1,0 +1,78 @@
+"""The noise scale σ, in whose units a loss's c is measured: fixed or learnt."""
+
+from typing import Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from jwnn.component import Component
+from jwnn.metrics import MEDIAN_OF_NORMAL
+from jwnn.scaling import Scaling
+from jwnn.shapes import Number, PerCell, PerOutput
+
+__all__ = ["Fixed", "Learnt", "Scale"]
+
+
+class Scale(Component, kind="scale"):
+    """How a trainer gets σ, one per output. The trainer's state holds the current value."""
+
+    value: Number = 1.0
+
+    def __post_init__(self) -> None:
+        self._require_positive("value")
+
+    def start(self, targets: PerCell) -> PerOutput:
+        return jnp.broadcast_to(self.value, targets.shape[1:]).astype(targets.dtype)
+
+    def follow(self, noise: Array, residual: Array, weight: Array, seen: Array) -> Array:
+        """σ after one more residual, when the weights of the earlier ones sum to `seen`."""
+        return noise
+
+    def estimate(self, noise: PerOutput, residuals: PerCell, weights: PerCell) -> PerOutput:
+        """σ after seeing every residual."""
+        return noise
+
+    def yardstick(self, noise: Array, model_variance: Array) -> Array:
+        """What a residual is divided by before the loss judges it."""
+        return noise
+
+
+class Fixed(Scale):
+    """σ = `value`, in the units of y. `Fixed(1.0)` leaves residuals as they are."""
+
+    def rescaled(self, scaling: Scaling) -> Self:
+        return self.replace(value=self.value / scaling.y_spread)
+
+
+class Learnt(Scale):
+    """σ = median|e| / 0.6745, starting from `value` and never below `floor`.
+
+    Sample by sample, ln σ steps towards the median at a pace that slows to `rate`.
+    """
+
+    rate: Number = 0.01
+    floor: Number = 1e-6
+
+    def rescaled(self, scaling: Scaling) -> Self:
+        return self.replace(floor=jnp.maximum(self.floor, scaling.noise_floor))
+
+    def follow(self, noise: Array, residual: Array, weight: Array, seen: Array) -> Array:
+        pace = jnp.minimum(weight * jnp.maximum(2 / (seen + 10), self.rate), 0.5)
+        above = jnp.abs(residual) > MEDIAN_OF_NORMAL * noise
+        return jnp.maximum(jnp.where(above, noise * (1 + pace), noise / (1 + pace)), self.floor)
+
+    def estimate(self, noise: PerOutput, residuals: PerCell, weights: PerCell) -> PerOutput:
+        median = weighted_median(jnp.abs(residuals), weights)
+        return jnp.maximum(median / MEDIAN_OF_NORMAL, self.floor)
+
+    def yardstick(self, noise: Array, model_variance: Array) -> Array:
+        # Surprise where the model has seen no data is not a sign of an outlier.
+        return jnp.sqrt(noise**2 + model_variance)
+
+
+def weighted_median(values: PerCell, weights: PerCell) -> PerOutput:
+    """The least value in each column with at least half of the weight at or below it."""
+    order = jnp.argsort(values, axis=0)
+    below = jnp.cumsum(jnp.take_along_axis(weights, order, axis=0), axis=0)
+    middle = jnp.argmax(below >= below[-1:] / 2, axis=0, keepdims=True)
+    return jnp.take_along_axis(values, jnp.take_along_axis(order, middle, axis=0), axis=0)[0]

@@ -1,0 +1,48 @@
+"""The change between the user's units and the standard ones in which whole jobs train."""
+
+from typing import Any, Protocol, Self, TypeVar, runtime_checkable
+
+import jax
+
+from jwnn.component import Component
+
+Tree = TypeVar("Tree")
+
+
+class Scaling(Component, kind="scaling"):
+    """An offset and a spread for each input and target. Works on NumPy and JAX arrays alike."""
+
+    x_centre: Any
+    x_spread: Any
+    y_centre: Any
+    y_spread: Any
+    noise_floor: Any  # per target, in standard units: the least noise that y can resolve
+
+    def standard_x(self, x: Any) -> Any:
+        return (x - self.x_centre) / self.x_spread
+
+    def standard_y(self, y: Any) -> Any:
+        return (y - self.y_centre) / self.y_spread
+
+    def user_x(self, x: Any) -> Any:
+        return x * self.x_spread + self.x_centre
+
+    def user_y(self, y: Any) -> Any:
+        return y * self.y_spread + self.y_centre
+
+    def convert(self, tree: Tree) -> Tree:
+        """Restate, in standard units, every setting in `tree` that is given in the user's."""
+
+        def has_units(node: Any) -> bool:
+            return isinstance(node, HasUnits)
+
+        return jax.tree.map(
+            lambda node: node.rescaled(self) if has_units(node) else node, tree, is_leaf=has_units
+        )
+
+
+@runtime_checkable
+class HasUnits(Protocol):
+    """A component with settings in the units of the user's x or y."""
+
+    def rescaled(self, scaling: Scaling) -> Self: ...

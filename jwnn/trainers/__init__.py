@@ -1,0 +1,7 @@
+"""Trainers: rules that improve any model's parameters. Importing one registers its name."""
+
+from jwnn.trainers.base import Rows, State, Trainer
+from jwnn.trainers.growth import Growth, PublishedGrowth
+from jwnn.trainers.recursive import Recursive
+
+__all__ = ["Growth", "PublishedGrowth", "Recursive", "Rows", "State", "Trainer"]

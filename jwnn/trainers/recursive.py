@@ -1,0 +1,163 @@
+"""Robust recursive Gauss–Newton: Rudenko and Bezsonov's (18) to (21), as one scan."""
+
+from functools import partial
+from typing import ClassVar, Literal, NamedTuple, cast
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jwnn.component import static
+from jwnn.errors import InputError, unknown
+from jwnn.losses import Loss, Welsch
+from jwnn.models.base import Growable, Model
+from jwnn.models.vector import Flat
+from jwnn.scales import Learnt, Scale
+from jwnn.shapes import Matrix, Number, Params, PerOutput, Scalar, Vector
+from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
+from jwnn.trainers.covariance import Covariance, expand, prior
+from jwnn.trainers.growth import GrowthRule, GrowthState
+
+_WAITING_DOWNDATES = 8
+
+
+class RecursiveState(State):
+    matrix: Matrix  # the covariance as it is stored
+    noise: PerOutput
+    seen: PerOutput  # the total weight of the samples so far
+    growth: GrowthState | None
+
+    @property
+    def covariance(self) -> Matrix:
+        return expand(self.matrix)
+
+
+class _Carry(NamedTuple):
+    theta: Vector
+    covariance: Covariance
+    noise: PerOutput
+    seen: PerOutput
+    growth: GrowthState | None
+
+
+class Recursive(Trainer):
+    """For each sample, with the residual e, the gradient g = ∂f̂/∂θ and the noise scale σ:
+
+        θ ← θ + Pg ρ′(e) / (σ² + h gᵀPg)
+        P ← P − h Pg gᵀP / (σ² + h gᵀPg)
+
+    from P = `prior_variance`·I. With `form="weight"`, h = ω(e), which is (20) and (21). With
+    `form="curvature"`, h = ρ″(e), which is (18) and (19) and can diverge. `scale=Fixed(1.0)`
+    gives the equations as published.
+    """
+
+    loss: Loss = Welsch()
+    scale: Scale = Learnt()
+    prior_variance: Number = 0.75
+    form: Literal["weight", "curvature"] = static(default="weight")
+    growth: GrowthRule | None = None
+
+    fusable: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        self._require_count("epochs")
+        self._require_positive("prior_variance")
+        self._resolve(loss=Loss, scale=Scale)
+        if self.form not in ("weight", "curvature"):
+            raise unknown("form", self.form, ["weight", "curvature"])
+
+    def init(self, model: Model, params: Params, rows: Rows) -> RecursiveState:
+        if self.growth and not isinstance(model, Growable):
+            raise InputError(f"The {model.name} model has no local units, so it cannot grow.")
+        noise = self.scale.start(rows.y)
+        matrix = prior(Flat(model, params).size, jnp.asarray(self.prior_variance))
+        growth = self.growth.init(rows) if self.growth else None
+        return RecursiveState(matrix, noise, jnp.zeros_like(noise), growth)
+
+    def update(
+        self, model: Model, params: Params, state: RecursiveState, rows: Rows
+    ) -> tuple[Params, RecursiveState, Array]:
+        if state.growth:
+            units = jnp.arange(cast(Growable, model).centres(params).shape[1], dtype=jnp.int32)
+            params = cast(Growable, model).silence(params, units >= state.growth.units)
+        flat = Flat(model, params)
+        count, outputs = rows.y.shape
+        block = min(count, max(1, _WAITING_DOWNDATES // outputs))
+
+        def learn_block(carry: _Carry, samples: Rows) -> tuple[_Carry, Array]:
+            carry, errors = jax.lax.scan(partial(self._learn_sample, flat), carry, samples)
+            return carry._replace(covariance=carry.covariance.settle()), errors
+
+        covariance = Covariance.open(state.matrix, block * outputs)
+        start = _Carry(flat.flatten(params), covariance, state.noise, state.seen, state.growth)
+        end, errors = jax.lax.scan(learn_block, start, rows.in_blocks(block))
+        matrix = end.covariance.matrix[: flat.size, : flat.size]
+        state = RecursiveState(matrix, end.noise, end.seen, end.growth)
+        return flat.unflatten(end.theta), state, errors.ravel()[:count]
+
+    def _learn_sample(self, flat: Flat, carry: _Carry, sample: Rows) -> tuple[_Carry, Scalar]:
+        theta, covariance, noise, seen, growth = carry
+        prediction, jacobian = flat.linearize(theta, sample.X)
+        residual = sample.y - prediction
+        if growth:
+            owners = flat.flatten(cast(Growable, flat.model).owners(flat.unflatten(theta)))
+            jacobian = jnp.where(owners.astype(jnp.int32)[None] < growth.units, jacobian, 0)
+
+        # With independent noise, several outputs are as many scalar measurements.
+        for output, gradient in enumerate(jacobian):
+            explained = gradient @ (theta - carry.theta) if output else 0
+            theta, covariance = self._step(
+                theta,
+                covariance,
+                gradient,
+                residual[output] - explained,
+                noise[output],
+                sample.weights[output],
+            )
+
+        noise = self.scale.follow(noise, residual, sample.weights, seen)
+        after = _Carry(theta, covariance, noise, seen + sample.weights, growth)
+        if growth:
+            after = self._grow(flat, carry, after, sample, residual)
+        return after, mean_absolute(residual, sample.weights)
+
+    def _step(
+        self,
+        theta: Vector,
+        covariance: Covariance,
+        gradient: Vector,
+        residual: Scalar,
+        noise: Scalar,
+        weight: Scalar,
+    ) -> tuple[Vector, Covariance]:
+        projection = covariance.project(gradient)
+        judged = residual / self.scale.yardstick(noise, projection.variance)
+        trust = weight * self.loss.weight(judged)
+        curvature = trust if self.form == "weight" else weight * self.loss.curvature(judged)
+        denominator = noise**2 + curvature * projection.variance
+        # Past zero, P is no longer a covariance. NaN carries that to the status.
+        denominator = jnp.where(denominator > 0, denominator, jnp.nan)
+        return (
+            theta + projection.direction[: len(theta)] * (trust * residual / denominator),
+            covariance.downdate(projection, curvature / denominator),
+        )
+
+    def _grow(
+        self, flat: Flat, before: _Carry, after: _Carry, sample: Rows, residual: PerOutput
+    ) -> _Carry:
+        """A sample that adds a unit is explained by that unit, and so does not move θ."""
+        assert self.growth and before.growth
+        params, growth, grew = self.growth.step(
+            cast(Growable, flat.model),
+            flat.unflatten(before.theta),
+            before.growth,
+            sample.X,
+            jnp.where(sample.weights > 0, residual, 0),
+            before.noise,
+        )
+        growth = jax.tree.map(partial(jnp.where, sample.weights.any()), growth, before.growth)
+        covariance = after.covariance
+        if self.growth.resets_covariance:
+            covariance = covariance.reset(grew, jnp.asarray(self.prior_variance))
+        theta = jnp.where(grew, flat.flatten(params), after.theta)
+        return after._replace(theta=theta, covariance=covariance, growth=growth)
