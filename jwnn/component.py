@@ -36,12 +36,11 @@ class Component:
         dataclasses.dataclass(frozen=True)(cls)
         _register_pytree(cls)
         cls.name = name or re.sub(r"(?<=[a-z])(?=[A-Z])", "-", cls.__name__).lower()
-        cls.listed = listed
+        cls.listed = listed and not kind
         if kind:
             cls.kind, cls.registry = kind, {}
             KINDS[kind] = cls
-        else:
-            cls.registry[cls.name] = cls
+        cls.registry[cls.name] = cls
 
     @classmethod
     def names(cls) -> list[str]:

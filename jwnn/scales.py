@@ -2,6 +2,7 @@
 
 from typing import Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -28,8 +29,8 @@ class Scale(Component, kind="scale"):
         """σ after one more residual, when the weights of the earlier ones sum to `seen`."""
         return noise
 
-    def estimate(self, noise: PerOutput, residuals: PerCell, weights: PerCell) -> PerOutput:
-        """σ after seeing every residual."""
+    def revise(self, noise: PerOutput, estimate: PerOutput) -> PerOutput:
+        """σ, given an estimate of it from all the residuals."""
         return noise
 
     def yardstick(self, noise: Array, model_variance: Array) -> Array:
@@ -61,18 +62,16 @@ class Learnt(Scale):
         above = jnp.abs(residual) > MEDIAN_OF_NORMAL * noise
         return jnp.maximum(jnp.where(above, noise * (1 + pace), noise / (1 + pace)), self.floor)
 
-    def estimate(self, noise: PerOutput, residuals: PerCell, weights: PerCell) -> PerOutput:
-        median = weighted_median(jnp.abs(residuals), weights)
-        return jnp.maximum(median / MEDIAN_OF_NORMAL, self.floor)
+    def revise(self, noise: PerOutput, estimate: PerOutput) -> PerOutput:
+        return jnp.maximum(estimate, self.floor)
 
     def yardstick(self, noise: Array, model_variance: Array) -> Array:
         # Surprise where the model has seen no data is not a sign of an outlier.
         return jnp.sqrt(noise**2 + model_variance)
 
 
-def weighted_median(values: PerCell, weights: PerCell) -> PerOutput:
-    """The least value in each column with at least half of the weight at or below it."""
-    order = jnp.argsort(values, axis=0)
-    below = jnp.cumsum(jnp.take_along_axis(weights, order, axis=0), axis=0)
-    middle = jnp.argmax(below >= below[-1:] / 2, axis=0, keepdims=True)
-    return jnp.take_along_axis(values, jnp.take_along_axis(order, middle, axis=0), axis=0)[0]
+def median_scale(residuals: PerCell, weights: PerCell) -> PerOutput:
+    """The weighted median of |e| in each column, divided by 0.6745."""
+    sizes, weights = jax.lax.sort((jnp.abs(residuals), weights), dimension=0)
+    below = jnp.cumsum(weights, axis=0)
+    return jnp.where(below >= below[-1:] / 2, sizes, jnp.inf).min(0) / MEDIAN_OF_NORMAL

@@ -4,5 +4,6 @@ from jwnn.models.base import Model
 from jwnn.models.elliptical import Elliptical
 from jwnn.models.linear import Linear
 from jwnn.models.network import Network
+from jwnn.models.ridge import Ridge
 
-__all__ = ["Elliptical", "Linear", "Model", "Network"]
+__all__ = ["Elliptical", "Linear", "Model", "Network", "Ridge"]

@@ -42,6 +42,14 @@ class LinearInWeights(Protocol):
 
 
 @runtime_checkable
+class PerInput(Protocol):
+    """A model with parameters that each serve one input, which drops out where they are zero."""
+
+    def inputs_served(self, params: Params) -> Params:
+        """A pytree like `params` of NumPy arrays: the input that each number serves, or −1."""
+
+
+@runtime_checkable
 class Growable(Protocol):
     """A sum of local units, any of which can be moved to a new place."""
 

@@ -33,6 +33,7 @@ class Elliptical(Network):
     width: Number = 1.0
 
     weight_names: ClassVar[tuple[str, ...]] = ("weights", "slopes")
+    per_input_names: ClassVar[tuple[str, ...]] = ("shapes", "slopes")
 
     def __post_init__(self) -> None:
         self._require_count("units", *([] if self.rank is None else ["rank"]))
@@ -62,6 +63,13 @@ class Elliptical(Network):
         distance = (self._stretch(unit["shapes"], x - unit["centres"]) ** 2).sum()
         weight = unit["weights"] + (dot(unit["slopes"], x) if self.order else 0)
         return weight * ((1 - distance) * jnp.exp(-distance))
+
+    def inputs_served(self, params: Params) -> Params:
+        served = super().inputs_served(params)
+        if self.shape == "triangular" and not self.rank:
+            columns = np.tril_indices(len(self.centres(params)))[1]
+            served["units"]["shapes"] = columns[served["units"]["shapes"]]
+        return served
 
     def centres(self, params: Params) -> Array:
         return params["units"]["centres"]

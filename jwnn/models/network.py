@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jwnn.component import static
@@ -22,6 +23,7 @@ class Network(Model, listed=False):
 
     fusable: ClassVar[bool] = True
     weight_names: ClassVar[tuple[str, ...]] = ("weights",)  # a unit is linear in these
+    per_input_names: ClassVar[tuple[str, ...]] = ()  # and ignores an input where these are zero
 
     def __post_init__(self) -> None:
         self._require_count("units")
@@ -59,6 +61,14 @@ class Network(Model, listed=False):
     def linear_part(self, params: Params) -> Params:
         units = {name: name in self.weight_names for name in params["units"]}
         return dict.fromkeys(params, True) | {"units": units}
+
+    def inputs_served(self, params: Params) -> Params:
+        served = jax.tree.map(lambda array: np.full(array.shape, -1), params)
+        if self.linear:
+            served["linear"] = np.indices(params["linear"].shape)[-1]
+        for name in set(self.per_input_names) & set(params["units"]):
+            served["units"][name] = np.indices(params["units"][name].shape)[-2]
+        return served
 
 
 def affine(params: Params, x: Sample) -> Output:

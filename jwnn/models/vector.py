@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jwnn.models.base import FIXED, Model
+from jwnn.models.base import FIXED, Model, PerInput
 from jwnn.shapes import Jacobian, Params, PerCell, PerOutput, Sample, Samples, Vector
 
 
@@ -42,6 +42,18 @@ class Flat:
             return theta[start : start + jnp.size(leaf)].reshape(self._shapes[path])
 
         return jax.tree.map_with_path(restore, self._params)
+
+    def inputs_served(self) -> np.ndarray:
+        """For each entry of θ, the input that it serves, or −1."""
+        if not isinstance(self.model, PerInput):
+            return np.full(self.size, -1)
+        served = _by_path(self.model.inputs_served(self._params))
+        return np.concatenate([np.ravel(served[path]) for path in self._shapes])
+
+    def groups(self) -> np.ndarray:
+        """A label for each entry of θ, shared by those in one array that serve the same input."""
+        sizes = [int(np.prod(shape)) for shape in self._shapes.values()]
+        return np.repeat(np.arange(len(sizes)), sizes) + len(sizes) * (self.inputs_served() + 1)
 
     def predict(self, theta: Vector, X: Samples) -> PerCell:
         outputs = jax.vmap(self.model.apply, (None, 0))(self.unflatten(theta), X)

@@ -2,6 +2,15 @@
 
 from jwnn.trainers.base import Rows, State, Trainer
 from jwnn.trainers.growth import Growth, PublishedGrowth
+from jwnn.trainers.levenberg_marquardt import LevenbergMarquardt
 from jwnn.trainers.recursive import Recursive
 
-__all__ = ["Growth", "PublishedGrowth", "Recursive", "Rows", "State", "Trainer"]
+__all__ = [
+    "Growth",
+    "LevenbergMarquardt",
+    "PublishedGrowth",
+    "Recursive",
+    "Rows",
+    "State",
+    "Trainer",
+]

@@ -1,0 +1,5 @@
+"""`python -m jwnn`."""
+
+from jwnn.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,66 @@
+"""The `jwnn` command. Each subcommand is a module with `add_arguments` and `run`.
+
+Those modules reach the library through the lazy `jwnn` package, so `--help` never loads JAX.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from jwnn.cli import output
+from jwnn.errors import InputError
+
+COMMANDS = ("demo", "fit", "predict", "score", "sweep", "show")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See '{self.prog} --help'.")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+        from importlib.metadata import version
+
+        print("jwnn", version("jwnn"))
+        parser.exit()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and give its exit code: 2 for bad input."""
+    try:
+        arguments = _parser().parse_args(argv)
+        with output.notes_on_stderr():
+            arguments.run(arguments)
+    except InputError as error:
+        print(f"jwnn: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("jwnn: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="jwnn", description="Learn small, smooth models from measurements full of outliers."
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = import_module(f"jwnn.cli.{name}")
+        text = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=text.splitlines()[0],
+            description=text,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser

@@ -1,0 +1,73 @@
+"""The files that commands read and write."""
+
+import os
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jwnn
+from jwnn.cli.output import note
+from jwnn.errors import InputError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from jwnn.tables import Table
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def read_table(path: str, text: Iterable[str] = ()) -> "Table":
+    table = jwnn.tables.read(path, text=text)
+    for line in table.notes:
+        note(line)
+    return table
+
+
+def select(table: "Table", names: Iterable[str]) -> "DataFrame":
+    frame = table.select(names)
+    for name in frame.columns:
+        if name in table.column_notes:
+            note(table.column_notes[name])
+    return frame
+
+
+def read_for(path: str, *groups: Any) -> list["DataFrame"]:
+    """Each group of a fitted model's columns, from the table at `path`, under the model's names."""
+    table = read_table(path, text=[name for group in groups for name in group.text_labels])
+    return [select(table, group.labels).set_axis(group.labels, axis=1) for group in groups]
+
+
+def check_output(path: str | None, *sources: str) -> None:
+    """Refuse, before any work is done, a path that cannot be written or that is being read."""
+    if path is None:
+        return
+    if Path(path).is_dir() or not Path(path).absolute().parent.is_dir():
+        raise InputError(f"Cannot write {path}: it must be a file in a folder that exists.")
+    if any(_is_same(path, source) for source in sources):
+        raise InputError(f"{path} is being read, so it is not overwritten. Choose another name.")
+
+
+def check_model_output(path: str | None, *sources: str) -> None:
+    check_output(path, *sources)
+    if path and os.path.isfile(path) and os.path.getsize(path) and not _is_model(path):
+        raise InputError(f"{path} is not a model file, so it is not overwritten.")
+
+
+def check_picture(path: str | None, *sources: str) -> None:
+    check_output(path, *sources)
+    if path and not path.lower().endswith(_PICTURES):
+        raise InputError(f"The name of a picture must end in {', '.join(_PICTURES)}: {path}")
+
+
+def _is_same(first: str, second: str) -> bool:
+    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
+
+
+def _is_model(path: str) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "header.npy" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False

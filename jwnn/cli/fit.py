@@ -1,0 +1,35 @@
+"""Fit a model to a table.
+
+example:
+  jwnn fit pump.csv --target flow --inputs speed pressure -o pump.npz --plot pump.png
+"""
+
+from argparse import ArgumentParser, Namespace
+
+import jwnn
+from jwnn.cli import files, output, training
+from jwnn.errors import InputError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    training.add_arguments(parser)
+    parser.add_argument("--loss", metavar="L", help="welsch, huber, cauchy, tukey, squared, ...")
+    parser.add_argument("--c", type=float, help="where the loss turns robust, in noise scales")
+    parser.add_argument("-o", "--output", metavar="MODEL", help="the model file to write")
+
+
+def run(arguments: Namespace) -> None:
+    files.check_model_output(arguments.output, arguments.data)
+    if arguments.c is not None and not arguments.loss and arguments.trainer != "recursive":
+        raise InputError("--c belongs to a loss; name one with --loss.")
+    loss = arguments.loss
+    if arguments.c is not None:
+        default = jwnn.trainers.Recursive().loss.name
+        loss = jwnn.losses.Loss.named(loss or default, c=arguments.c)
+    _, X, y, options = training.read_problem(arguments)
+    with output.progress("Fitting") as progress:
+        fitted = jwnn.fit(X, y, loss=loss, progress=progress, **options)
+    training.save(fitted, arguments.output)
+    if arguments.plot:
+        jwnn.plots.save(jwnn.plots.overview(fitted, X, y), arguments.plot)
+    output.report(str(fitted), fitted.summary.as_dict(), arguments.json)

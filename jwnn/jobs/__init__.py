@@ -1,0 +1,1 @@
+"""Whole jobs: checks, scaling, choice of structure and defaults around the pure core."""

@@ -1,0 +1,163 @@
+"""From the user's arrays, lists and data frames to columns of floats, the same way each time."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn.component import Component, static
+from jwnn.errors import InputError
+from jwnn.jobs.screening import missing_codes
+
+MOST_CATEGORIES = 100
+
+
+class Column(Component, kind="column"):
+    """One of the user's columns."""
+
+
+class Numbers(Column):
+    label: str = static()
+    codes: tuple[float, ...] = static(default=())  # values that stand for "missing"
+
+    @property
+    def features(self) -> list[str]:
+        return [self.label]
+
+    def encode(self, values: NDArray) -> NDArray:
+        numbers = as_numbers(values)
+        if numbers is None:
+            raise InputError(f"Column {self.label!r} must hold numbers, but it holds text.")
+        missing = ~np.isfinite(numbers)
+        for code in self.codes:
+            missing |= numbers == code
+        return np.where(missing, np.nan, numbers)[:, None]
+
+
+class Categories(Column):
+    label: str = static()
+    levels: tuple[str, ...] = static()
+
+    @property
+    def features(self) -> list[str]:
+        return [f"{self.label}={level}" for level in self.levels]
+
+    def encode(self, values: NDArray) -> NDArray:
+        matches = as_text(values)[:, None] == np.array(self.levels)
+        return np.where(matches.any(1, keepdims=True), matches, np.nan)
+
+
+class Columns(Component, kind="columns"):
+    """The columns that a model reads, out of the `given` ones that it was shown."""
+
+    used: tuple[Numbers | Categories, ...]
+    given: tuple[str, ...] = static()
+    by_name: bool = static()  # False for arrays, whose columns are called x1, x2, ...
+
+    @classmethod
+    def learn(cls, table: Any, notes: list[str], what: str = "X") -> Self:
+        """Decide how to read each column, and add to `notes` what is left out and why."""
+        names, values = split_columns(table, what)
+        numbered = [f"{what.lower()}{index + 1}" for index in range(len(values))]
+        given = tuple(names or (["y"] if numbered == ["y1"] else numbered))
+        found = [_learn(name, column, notes) for name, column in zip(given, values, strict=True)]
+        if not any(found):
+            raise InputError(" ".join([f"{what} has no usable column.", *notes]))
+        return cls(tuple(filter(None, found)), given, names is not None)
+
+    @property
+    def labels(self) -> list[str]:
+        return [column.label for column in self.used]
+
+    @property
+    def text_labels(self) -> list[str]:
+        return [column.label for column in self.used if isinstance(column, Categories)]
+
+    @property
+    def features(self) -> list[str]:
+        """A name for each column that `encode` gives."""
+        return [feature for column in self.used for feature in column.features]
+
+    def encode(self, table: Any, what: str = "X") -> NDArray:
+        """Floats, (rows, features), with NaN for a missing value or an unseen category."""
+        names, values = split_columns(table, what)
+        if names is not None and self.by_name:
+            if absent := [label for label in self.labels if label not in names]:
+                raise InputError(f"{what} lacks the column(s) {', '.join(map(repr, absent))}.")
+        elif len(values) in (len(self.given), len(self.used)):
+            names = self.given if len(values) == len(self.given) else self.labels
+        else:
+            raise InputError(
+                f"{what} has {len(values)} column(s), but the model was fitted on "
+                f"{len(self.given)}. Its shape must be (rows, {len(self.given)})."
+            )
+        found = dict(zip(names, values, strict=True))
+        return np.concatenate([column.encode(found[column.label]) for column in self.used], 1)
+
+
+def split_columns(table: Any, what: str) -> tuple[Sequence[str] | None, Sequence[NDArray]]:
+    """The names, if there are any, and the columns of a frame, a series, an array or a list."""
+    if hasattr(table, "columns"):
+        names = [str(name) for name in table.columns]
+        if len(set(names)) < len(names):
+            raise InputError(f"{what} has several columns with the same name.")
+        return names, [np.asarray(table[name]) for name in table.columns]
+    try:
+        array = np.asarray(table)
+    except ValueError as error:
+        raise InputError(f"The rows of {what} differ in length.") from error
+    if array.ndim not in (1, 2):
+        raise InputError(f"{what} must have one or two axes, but its shape is {array.shape}.")
+    name = getattr(table, "name", None)
+    return [name] if name and isinstance(name, str) else None, list(np.atleast_2d(array.T))
+
+
+def as_numbers(values: NDArray) -> NDArray | None:
+    """`values` as float64, or None if they are text or dates."""
+    if values.dtype.kind in "biuf":
+        return values.astype(np.float64, copy=False)
+    if values.dtype.kind == "c":
+        raise InputError("Complex numbers cannot be fitted; give their real and imaginary parts.")
+    if values.dtype.kind in "mM":
+        return None
+    try:
+        return np.where(as_text(values) == "", np.nan, values.astype(object)).astype(np.float64)
+    except (TypeError, ValueError):
+        return None
+
+
+def as_text(values: NDArray) -> NDArray:
+    """`values` as strings, with "" for a missing one."""
+    text = np.char.strip(values.astype(str))
+    marks = np.flatnonzero(np.isin(text, ("nan", "None", "<NA>", "NaT")))
+    text[[row for row in marks if not isinstance(values[row], str)]] = ""  # "None" can be a level
+    return text
+
+
+def _learn(label: str, values: NDArray, notes: list[str]) -> Numbers | Categories | None:
+    numbers = as_numbers(values)
+    if numbers is None:
+        text = as_text(values)
+        present, levels = int((text != "").sum()), np.unique(text[text != ""])
+        column: Numbers | Categories = Categories(label, tuple(levels.tolist()))
+        fault = _fault_as_categories(len(levels), present)
+    else:
+        codes = missing_codes(numbers)
+        for code in codes:
+            count = int((numbers == code).sum())
+            notes.append(f"{label!r} is {code:g} in {count} rows; that is taken to mean missing.")
+        column, fault = Numbers(label, codes), None
+    if fault:
+        notes.append(f"Column {label!r} is left out: {fault}.")
+    return None if fault else column
+
+
+def _fault_as_categories(levels: int, present: int) -> str | None:
+    if levels == 1:
+        return "it is text, and the same in every row"
+    if levels > present / 2:
+        return "it is text, with a different value in almost every row"
+    if levels > MOST_CATEGORIES:
+        return f"it is text with {levels} different values, and the limit is {MOST_CATEGORIES}"
+    return None

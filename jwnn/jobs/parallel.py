@@ -1,0 +1,37 @@
+"""Using every core. JAX releases the interpreter while it compiles and while it runs."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias, TypeVar
+
+import jax
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+Progress: TypeAlias = Callable[[int, int], None]  # called with (done, total)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(
+    work: Callable[[Item], Outcome], items: Iterable[Item], progress: Progress | None = None
+) -> list[Outcome]:
+    """`work` on each item, in float64, with the outcomes in the order of the items."""
+
+    def in_float64(item: Item) -> Outcome:
+        with jax.enable_x64():  # the scope is per thread
+            return work(item)
+
+    items, outcomes = list(items), []
+    pool = ThreadPoolExecutor(cores())
+    try:
+        for outcome in pool.map(in_float64, items):
+            outcomes.append(outcome)
+            if progress:
+                progress(len(outcomes), len(items))
+    finally:
+        pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the whole queue
+    return outcomes

@@ -1,0 +1,131 @@
+"""One training run on prepared data, and prediction, in few enough shapes to reuse programs."""
+
+from collections.abc import Sequence
+from functools import singledispatch
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn.errors import DivergenceError, InputError
+from jwnn.jobs.data import Data
+from jwnn.loop import Status, cast_floats, run
+from jwnn.metrics import robust_rmse
+from jwnn.models.base import Model
+from jwnn.models.vector import Flat
+from jwnn.shapes import Params
+from jwnn.trainers.base import Trainer
+
+MOST_PARAMETERS = 10_000
+_START_ROWS = 2048
+_PREDICTION_ROWS = 2048
+
+
+class Trained(NamedTuple):
+    model: Model
+    params: Params
+    state: Any
+    diverged: bool
+    curve: NDArray
+
+    def predict(self, X: NDArray) -> NDArray:
+        return predict(self.model, self.params, X)
+
+    def require_finite(self) -> "Trained":
+        if self.diverged:
+            raise DivergenceError(
+                "Training diverged. Use form='weight' in place of 'curvature', a smaller prior "
+                "variance or step size, or leave the trainer to its default."
+            )
+        return self
+
+
+def train(
+    model: Model,
+    trainer: Trainer,
+    seed: int,
+    data: Data,
+    rows: NDArray,
+    size: int | None = None,
+    resume: Trained | None = None,
+) -> Trained:
+    """Train on `rows` of `data`, filled up to `size` with weightless ones. Call in float64."""
+    key = np.uint32(seed % 2**32)
+    if resume:
+        model, params = resume.model, resume.params
+    else:
+        model, params = start(model, key, data, rows)
+    filled = np.resize(rows, padded_size(size or len(rows)))
+    weights = np.where(np.arange(len(filled)) < len(rows), data.weights[filled], 0)
+    result = run(
+        model,
+        trainer,
+        params,
+        data.X[filled],
+        data.y[filled],
+        state=resume.state if resume else None,
+        weights=weights,
+        key=jax.random.key(key) if trainer.shuffle else None,
+        curve=True,
+    )
+    params, state, status, curve = jax.device_get(result)
+    return Trained(model, params, state, bool(status != Status.OK), curve[np.isfinite(curve)])
+
+
+def predict_held_out(model: Model, trainer: Trainer, seed: int, data: Data, fold: int) -> NDArray:
+    """Predictions for the rows of `fold`, from a run that left them out; NaN if it diverged."""
+    size = max(len(data.training(other)) for other in range(data.fold_count))
+    trained = train(model, trainer, seed, data, data.training(fold), size)
+    return trained.predict(data.X[data.held_out(fold)]) * (np.nan if trained.diverged else 1)
+
+
+@singledispatch
+def start(model: Model, seed: np.uint32, data: Data, rows: NDArray) -> tuple[Model, Params]:
+    """The model and its starting parameters. A model whose size follows the data registers here."""
+    sample = rows[np.arange(_START_ROWS) * len(rows) // _START_ROWS]
+    y = data.y[sample].reshape(len(sample), *data.output_shape)
+    params = _init(cast_floats(model, np.float64), seed, data.X[sample], y)
+    if (size := Flat(model, params).size) > MOST_PARAMETERS:
+        raise InputError(
+            f"The model has {size} parameters, and the limit is {MOST_PARAMETERS}. "
+            "Use fewer units or fewer inputs."
+        )
+    return model, params
+
+
+def predict(model: Model, params: Params, X: NDArray) -> NDArray:
+    """(rows, targets), in float64, in chunks of two sizes."""
+    with jax.enable_x64():
+        return in_chunks(lambda chunk: _apply(cast_floats(model, np.float64), params, chunk), X)
+
+
+def in_chunks(function: Any, X: NDArray) -> NDArray:
+    """A compiled function of rows, on any number of them."""
+    size = 1 if len(X) == 1 else _PREDICTION_ROWS
+    padded = np.zeros((max(1, -(-len(X) // size)), size, X.shape[1]))
+    padded.reshape(-1, X.shape[1])[: len(X)] = X
+    return np.concatenate([np.asarray(function(chunk)) for chunk in padded])[: len(X)]
+
+
+def held_out_error(data: Data, by_fold: Sequence[NDArray]) -> NDArray:
+    """Each target's robust RMSE over the folds' predictions, in standard units."""
+    rows = np.concatenate([data.held_out(fold) for fold in range(len(by_fold))])
+    predicted = np.concatenate(by_fold)
+    return robust_rmse(data.y[rows], predicted, data.weights[rows], data.scaling.noise_floor)
+
+
+def padded_size(rows: int) -> int:
+    """The next of eight sizes to an octave."""
+    step = max(64, 2 ** (rows.bit_length() - 4))
+    return -(-rows // step) * step
+
+
+@jax.jit
+def _init(model: Model, seed: jax.Array, X: jax.Array, y: jax.Array) -> Params:
+    return model.init(jax.random.key(seed), X, y)
+
+
+@jax.jit
+def _apply(model: Model, params: Params, X: jax.Array) -> jax.Array:
+    return jax.vmap(model.apply, (None, 0))(params, X).reshape(len(X), -1)

@@ -1,0 +1,192 @@
+"""Robust Levenberg–Marquardt: damped Gauss–Newton on all rows at once."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.scipy.linalg import cho_solve
+
+from jwnn.component import static
+from jwnn.losses import Huber, Loss, OneOf
+from jwnn.mixture import Mixture
+from jwnn.models.base import Model
+from jwnn.models.vector import Flat
+from jwnn.priors import Evidence, Prior, membership
+from jwnn.scales import Learnt, Scale, median_scale
+from jwnn.shapes import Matrix, Number, Params, PerCell, PerOutput, Scalar, Vector
+from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
+from jwnn.trainers.normal_equations import normal_equations, residuals
+
+_TRIES = 12  # dampings tried in one epoch
+_FASTEST_FALL = 0.8  # of σ in one epoch; faster, and signal not yet fitted looks like outliers
+
+
+class BatchState(State):
+    loss: Loss  # with what it has learnt
+    noise: PerOutput
+    prior_mean: Vector
+    prior_precision: Vector
+    covariance: Matrix  # of the posterior, in Laplace's approximation
+    sensitivity: Vector  # the largest diagonal of JᵀWJ so far
+    damping: Scalar
+    iterations: Scalar
+    progress: Scalar
+
+
+class _Search(NamedTuple):
+    theta: Vector
+    residuals: PerCell
+    damping: Scalar
+    gain: Scalar  # the fall in cost; zero until a step is accepted
+
+
+class LevenbergMarquardt(Trainer):
+    """Minimises Σ ρ(e/σ) + ½ Σ α(θ − μ)². An epoch is one step, and then new σ and α.
+
+        θ ← θ + (JᵀWJ + α + λD)⁻¹ (JᵀWe − α(θ − μ)),    W = ω(e/σ)/σ²
+
+    The damping λ rises until the cost falls. The first `convex_epochs` use Huber's loss and
+    the starting prior, because a redescending loss ignores whatever it starts far from.
+    Training stops early once an epoch gains less than `tolerance` per row. With `prior=None`
+    there is no regularisation, and D is Marquardt's scaling, so parameters may differ in size.
+    """
+
+    epochs: int = static(default=100)
+    loss: Loss = Mixture()
+    scale: Scale = Learnt()
+    prior: Prior | None = Evidence()
+    convex_epochs: Number = 20
+    tolerance: Number = 1e-5
+
+    def __post_init__(self) -> None:
+        self._require_count("epochs")
+        self._resolve(loss=Loss, scale=Scale)
+
+    def init(self, model: Model, params: Params, rows: Rows) -> BatchState:
+        flat = Flat(model, params)
+        theta, noise = flat.flatten(params), self.scale.start(rows.y)
+        zero = jnp.zeros((), theta.dtype)
+        loss = self.loss
+        if isinstance(loss, Mixture):
+            zeros = jnp.zeros_like(rows.y[:1])  # one share and one width for each output
+            loss = loss.replace(share=loss.share + zeros, width=loss.width + zeros)
+        return BatchState(
+            loss=loss,
+            noise=noise,
+            prior_mean=jnp.where(flat.inputs_served() >= 0, 0, theta),
+            prior_precision=0 * theta + (1 / self.prior.prior_variance if self.prior else 0),
+            covariance=jnp.zeros((flat.size, flat.size), theta.dtype),
+            sensitivity=0 * theta,
+            damping=zero + 0.01,
+            iterations=zero,
+            progress=zero + 1,
+        )
+
+    def converged(self, state: BatchState) -> Array:
+        return state.progress < self.tolerance
+
+    def update(
+        self, model: Model, params: Params, state: BatchState, rows: Rows
+    ) -> tuple[Params, BatchState, Array]:
+        flat = Flat(model, params)
+        theta, noise, precision = flat.flatten(params), state.noise[None], state.prior_precision
+        convex = state.iterations < self.convex_epochs
+        loss = OneOf(family=(state.loss, Huber()), index=convex)
+
+        def cost(theta: Vector, residuals: PerCell) -> Scalar:
+            penalty = jnp.sum(precision * (theta - state.prior_mean) ** 2) / 2
+            return jnp.sum(rows.weights * loss.rho(residuals / noise)) + penalty
+
+        before = residuals(flat, theta, rows)
+        weights = rows.weights * loss.weight(before / noise) / noise**2
+        curvature, pull = normal_equations(flat, theta, rows.X, before, weights)
+        sensitivity = jnp.maximum(state.sensitivity, jnp.diag(curvature))
+        metric = jnp.diag(curvature).mean() + 0 * theta if self.prior else sensitivity
+        curvature, pull = (
+            curvature + jnp.diag(precision),
+            pull - precision * (theta - state.prior_mean),
+        )
+        found = _search(
+            _Search(theta, before, state.damping, 0 * state.damping),
+            curvature,
+            pull,
+            jnp.where(metric > 0, metric, 1),
+            lambda theta: residuals(flat, theta, rows),
+            cost,
+        )
+
+        state = state.replace(covariance=_inverse(curvature), sensitivity=sensitivity)
+        refitted = self._refit(flat, state, found, rows, convex)
+        change = jnp.abs(jnp.log(refitted.noise / state.noise)).max()
+        progress = found.gain / jnp.maximum(rows.weights.sum(), 1e-30) + change**2 * 100
+        state = refitted.replace(
+            damping=found.damping,
+            iterations=state.iterations + 1,
+            progress=jnp.where(convex, 1, progress),
+        )
+        return flat.unflatten(found.theta), state, mean_absolute(before, rows.weights)
+
+    def _refit(
+        self, flat: Flat, state: BatchState, found: _Search, rows: Rows, convex: Array
+    ) -> BatchState:
+        """The loss, the noise scale and the prior that suit the new parameters."""
+        loss, precision, variance = state.loss, state.prior_precision, jnp.diag(state.covariance)
+        determined = jnp.clip(1 - precision * variance, 0, 1).sum() if self.prior else 0
+        # Residuals understate the noise by the share of the data that the fit has used up.
+        unused = jnp.maximum(1 - determined / jnp.maximum(rows.weights.sum(), 1e-30), 0.05)
+        standard = found.residuals / state.noise[None] / jnp.sqrt(unused)
+        if isinstance(loss, Mixture):
+            loss, factor = loss.refit(standard, rows.weights)
+        else:
+            factor = median_scale(standard, rows.weights)
+        noise = self.scale.revise(state.noise, state.noise * jnp.maximum(factor, _FASTEST_FALL))
+        if self.prior:
+            groups = jnp.asarray(membership(flat.groups()), variance.dtype)
+            learnt = self.prior.refit(precision, found.theta - state.prior_mean, variance, groups)
+            precision = jnp.where(convex, precision, learnt)
+        return state.replace(loss=loss, noise=noise, prior_precision=precision)
+
+
+def _search(
+    start: _Search,
+    curvature: Matrix,
+    pull: Vector,
+    metric: Vector,
+    residuals_at: Callable[[Vector], PerCell],
+    cost: Callable[[Vector, PerCell], Scalar],
+) -> _Search:
+    """The first of ever more damped steps that lowers the cost, or `start` if none does."""
+    start_cost = cost(start.theta, start.residuals)
+
+    def attempt(search: _Search) -> _Search:
+        damped = search.damping * metric
+        factor = jax.lax.linalg.cholesky(curvature + jnp.diag(damped), symmetrize_input=False)
+        step = cho_solve((factor, True), pull)
+        theta = start.theta + step
+        residuals = residuals_at(theta)
+        gain = start_cost - cost(theta, residuals)
+        # Nielsen's rule: the better the quadratic model foretold the gain, the less damping.
+        foretold = jnp.sum(step * (pull + damped * step)) / 2
+        relief = jnp.maximum(1 / 3, 1 - (2 * gain / foretold - 1) ** 3)
+        accepted = _Search(theta, residuals, jnp.maximum(search.damping * relief, 1e-18), gain)
+        refused = search._replace(damping=jnp.minimum(search.damping * 4, 1e6))
+        return jax.tree.map(lambda yes, no: jnp.where(gain > 0, yes, no), accepted, refused)
+
+    def until_accepted(search: _Search, _: None) -> tuple[_Search, None]:
+        return jax.lax.cond(search.gain > 0, lambda: search, lambda: attempt(search)), None
+
+    found = jax.lax.scan(until_accepted, start, length=_TRIES)[0]
+    # No step can mend a start whose cost is not finite. NaN carries that to the status.
+    return found._replace(gain=found.gain + 0 * start_cost + 0 * pull.sum())
+
+
+def _inverse(matrix: Matrix) -> Matrix:
+    """Of a positive semidefinite matrix; where that is singular, huge but finite."""
+    diagonal = jnp.diag(matrix)
+    root = jnp.sqrt(jnp.where(diagonal > 0, diagonal, 1))
+    identity = jnp.eye(len(matrix), dtype=matrix.dtype)
+    jitter = 10 * len(matrix) * jnp.finfo(matrix.dtype).eps * identity
+    factor = jnp.linalg.cholesky(matrix / jnp.outer(root, root) + jitter)
+    return cho_solve((factor, True), identity) / jnp.outer(root, root)

@@ -1,0 +1,42 @@
+"""JᵀWJ and JᵀWe, accumulated in chunks so that memory does not grow with the rows."""
+
+import jax
+import jax.numpy as jnp
+
+from jwnn.models.vector import Flat
+from jwnn.shapes import Matrix, PerCell, Samples, Vector
+from jwnn.trainers.base import Rows
+
+_CHUNK_CELLS = 2**17  # a chunk of the Jacobian that stays in the processor's cache
+
+
+def residuals(flat: Flat, theta: Vector, rows: Rows) -> PerCell:
+    """y − f̂, and zero where there is no weight."""
+    blocks = rows.in_blocks(_chunk(len(rows.X), 4096))
+    predictions = jax.lax.map(lambda X: flat.predict(theta, X), blocks.X)
+    predictions = predictions.reshape(-1, rows.y.shape[1])[: len(rows.X)]
+    return jnp.where(rows.weights > 0, rows.y - predictions, 0)
+
+
+def normal_equations(
+    flat: Flat, theta: Vector, X: Samples, residuals: PerCell, weights: PerCell
+) -> tuple[Matrix, Vector]:
+    """JᵀWJ and JᵀWe, for the Jacobian J at θ and the diagonal W of `weights`."""
+
+    def add(sums: tuple[Matrix, Vector], chunk: Rows) -> tuple[tuple[Matrix, Vector], None]:
+        jacobian = jax.vmap(flat.linearize, (None, 0), -1)(theta, chunk.X)[1]
+        root = jnp.sqrt(chunk.weights).T
+        weighted = jnp.moveaxis(jacobian * root[:, None], 1, 0).reshape(flat.size, -1)
+        with jax.default_matmul_precision("highest"):
+            pull = weighted @ (root * chunk.y.T).ravel()
+            return (sums[0] + weighted @ weighted.T, sums[1] + pull), None
+
+    most = max(256, _CHUNK_CELLS // (flat.size * residuals.shape[1]))
+    chunks = Rows(X, residuals, weights).in_blocks(_chunk(len(X), most))
+    zeros = jnp.zeros((flat.size, flat.size), X.dtype)
+    return jax.lax.scan(add, (zeros, zeros[0]), chunks)[0]
+
+
+def _chunk(rows: int, most: int) -> int:
+    """The size of equal chunks of at most `most` rows."""
+    return -(-rows // -(-rows // most))
