@@ -19,7 +19,8 @@ def missing_codes(column: NDArray) -> tuple[float, ...]:
     if len(values) <= _FEWEST_DISTINCT:
         return ()
     low, high = np.quantile(values[1:-1], [0.15, 0.85])
-    ends = ((0, values[1] - values[0]), (-1, values[-1] - values[-2]))
+    only_negative = values[0] < 0 <= values[1]
+    ends = ((0, np.inf if only_negative else values[1] - values[0]), (-1, values[-1] - values[-2]))
     return tuple(
         float(values[end])
         for end, gap in ends

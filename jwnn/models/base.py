@@ -32,6 +32,9 @@ class Model(Component, kind="model"):
         """
         return self.apply(params, x), jax.jacfwd(self.apply)(params, x)
 
+    def __add__(self, other: "Model") -> "Model":
+        return self.registry["sum"]((self, other))
+
 
 @runtime_checkable
 class LinearInWeights(Protocol):

@@ -1,0 +1,48 @@
+"""What the experiments share: Markdown tables, options and the description of the machine."""
+
+import argparse
+import platform
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jwnn.jobs.parallel import cores
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def options(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, help="the folder of public data sets")
+    parser.add_argument("--write", action="store_true", help="put the results into docs/")
+    return parser
+
+
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def spread(values: ArrayLike, digits: int = 3) -> str:
+    """The mean and the standard deviation over seeds."""
+    return f"{np.mean(values):.{digits}g} ± {np.std(values, ddof=1):.1g}"
+
+
+def publish(page: str, name: str, text: str, write: bool) -> None:
+    """Print `text`, and with `write` put it between `<!-- name -->` and `<!-- end -->` in a page."""
+    print(f"\n{name}\n\n{text}", flush=True)
+    if write:
+        path = DOCS / page
+        marked = re.compile(rf"(?<=<!-- {re.escape(name)} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+        updated, found = marked.subn(lambda _: text + "\n", path.read_text("utf-8"))
+        if not found:
+            raise SystemExit(f"{path} has no place marked {name!r}.")
+        path.write_text(updated, "utf-8")
+
+
+def machine() -> str:
+    return f"{cores()} cores ({platform.machine()}), {jax.default_backend()}, JAX {jax.__version__}"
