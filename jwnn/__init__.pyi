@@ -10,6 +10,10 @@ from . import trainers as trainers
 from . import wavelets as wavelets
 from .errors import DivergenceError as DivergenceError
 from .errors import InputError as InputError
+from .jobs.classifying import Classifier as Classifier
+from .jobs.classifying import classify as classify
+from .jobs.densities import Density as Density
+from .jobs.densities import density as density
 from .jobs.fitted import Fitted as Fitted
 from .jobs.fitting import fit as fit
 from .jobs.ranking import Ranking as Ranking

@@ -1,5 +1,6 @@
 """Noise as a mixture of Student-t inliers and wide outliers, whose share and scales are learnt."""
 
+import math
 from typing import Any, Self
 
 from jax import Array
@@ -7,60 +8,66 @@ from jax import Array
 from jwnn.losses import Loss
 from jwnn.shapes import Number
 
-_DEGREES = 4.0  # tails heavy enough that a real, skewed tail is not taken for outliers
-_INLIER_PEAK = 3 / 8  # the density of t₄ at zero
-_OUTLIER_PEAK = 1 / 2.8284271247461903  # that of t₂
-_LEAST_WIDTH = 10.0
 _MOST_SHARE = 0.45
+LEAST_WIDTH = 10.0  # of the outliers' law, in noise scales
 
 
 class Mixture(Loss):
-    """ρ = −ln((1 − share)·t₄(z) + share·t₂(z/width)/width), times 4/5 so that ω(0) ≈ 1.
+    """ρ ∝ −ln((1 − share)·t(z) + share·t₂(z/width)/width), where t has `degrees` of freedom.
 
-    A batch trainer refits `share`, `width` and the noise scale by expectation–maximisation.
-    The formulas take NumPy and JAX arrays alike.
+    A batch trainer refits `share`, `width` and σ by expectation–maximisation. The outliers'
+    scale stays above `reach`, in the units of y as the trainer sees it, so that rows which are
+    merely hard to fit are not given up. The formulas take NumPy and JAX arrays alike.
     """
 
     share: Number = 0.05
     width: Number = 20.0
+    degrees: Number = 8.0
+    reach: Number = 1.0
 
     def unit_rho(self, z: Array) -> Array:
-        xp = z.__array_namespace__()
-        return -0.8 * xp.log(sum(self.densities(z)) / sum(self.densities(z * 0)))
+        ratio = sum(self.densities(z)) / sum(self.densities(z * 0))
+        return -z.__array_namespace__().log(ratio) / self.pull(0)
 
-    def unit_weight(self, z: Array) -> Array:
+    def unit_weight(self, z: Any) -> Any:
         outlier = self.outlier_probability(z)
-        return 0.8 * ((1 - outlier) * _pull(z) + outlier * 3 / (2 * self.width**2 + z**2))
+        wide = 3 / (2 * self.width**2 + z**2)
+        return ((1 - outlier) * self.pull(z) + outlier * wide) / self.pull(0)
+
+    def pull(self, z: Any) -> Any:
+        """The weight that the inliers' law gives z = e/σ. Under that law its mean is 1."""
+        return (self.degrees + 1) / (self.degrees + z**2)
 
     def densities(self, z: Any) -> tuple[Any, Any]:
-        """The inliers' and the outliers' parts of the density at z = e/σ."""
-        inlier, outlier = 1 / (1 + z**2 / _DEGREES), 1 / (1 + (z / self.width) ** 2 / 2)
-        return (
-            (1 - self.share) * _INLIER_PEAK * inlier**2 * inlier**0.5,
-            self.share * _OUTLIER_PEAK / self.width * outlier * outlier**0.5 + 1e-37,
-        )
+        """The inliers' and the outliers' parts of the density at z."""
+        peak = (1 - 1 / (4 * self.degrees) + 1 / (32 * self.degrees**2)) / math.sqrt(2 * math.pi)
+        inlier = peak * (1 + z**2 / self.degrees) ** (-(self.degrees + 1) / 2)
+        wide = 1 / (2 + (z / self.width) ** 2)
+        return (1 - self.share) * inlier, self.share / self.width * wide * wide**0.5 + 1e-37
 
     def outlier_probability(self, z: Any) -> Any:
         inlier, outlier = self.densities(z)
         return outlier / (inlier + outlier)
 
-    def refit(self, z: Any, weights: Any) -> tuple[Self, Any]:
+    def refit(self, z: Any, weights: Any, noise: Any) -> tuple[Self, Any]:
         """One EM step on the columns of z = e/σ: the new mixture, and the factor on σ."""
         xp = z.__array_namespace__()
         z = xp.clip(z, -1e12, 1e12)
         outliers = weights * self.outlier_probability(z)
         inliers = weights - outliers
-        factor = xp.sqrt((inliers * _pull(z) * z**2).sum(0) / (inliers.sum(0) + 1e-9))
-        count = outliers.sum(0, keepdims=True)
-        squares = 3 * z**2 / (2 + (z / self.width) ** 2)
-        width = xp.sqrt(((outliers * squares).sum(0, keepdims=True) + self.width**2) / (count + 1))
-        share = (count + 0.1) / (weights.sum(0, keepdims=True) + 1)
-        refitted = self.replace(
-            share=xp.minimum(share, _MOST_SHARE), width=xp.maximum(width, _LEAST_WIDTH)
-        )
-        return refitted, factor
+        factor = xp.sqrt((inliers * self.pull(z) * z**2).sum(0) / (inliers.sum(0) + 1e-9))
+        share, width = self.outlier_law(z, outliers, weights, self.width)
+        least = xp.maximum(self.reach / noise, LEAST_WIDTH)
+        return self.replace(share=share, width=xp.maximum(width, least)), factor
 
+    @staticmethod
+    def outlier_law(errors: Any, outliers: Any, weights: Any, width: Any) -> tuple[Any, Any]:
+        """The outliers' new share and width, given the part of each weight that is theirs."""
+        xp = errors.__array_namespace__()
 
-def _pull(z: Any) -> Any:
-    """The weight that t₄ gives a residual."""
-    return (_DEGREES + 1) / (_DEGREES + z**2)
+        def total(values: Any) -> Any:
+            return values.sum(0, keepdims=True)
+
+        squares = 3 * errors**2 / (2 + (errors / width) ** 2)
+        share = xp.minimum((total(outliers) + 0.1) / (total(weights) + 1), _MOST_SHARE)
+        return share, xp.sqrt((total(outliers * squares) + width**2) / (total(outliers) + 1))

@@ -2,7 +2,6 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from jwnn.component import Component
 from jwnn.shapes import Number, Vector
@@ -16,11 +15,13 @@ class Prior(Component, kind="prior"):
     def __post_init__(self) -> None:
         self._require_positive("prior_variance")
 
-    def refit(self, precision: Vector, offset: Vector, variance: Vector, groups: Array) -> Vector:
-        """Each parameter's prior precision, given its posterior variance and mean.
+    def refit(
+        self, precision: Vector, offset: Vector, determined: Vector, groups: np.ndarray
+    ) -> Vector:
+        """Each parameter's new prior precision.
 
-        `offset` is the posterior mean less the prior's. `groups` is a matrix of zeros and ones,
-        (groups, parameters).
+        `offset` is its distance from the prior's mean, `determined` is how far the data and
+        not the prior fix it, from 0 to 1, and `groups` labels those that share a precision.
         """
         return precision
 
@@ -32,19 +33,22 @@ class Gaussian(Prior):
 class Evidence(Prior):
     """A variance for each group of parameters, learnt from `prior_variance` by MacKay's rule.
 
-    The variance becomes Σθ² / γ, where γ counts the parameters that the data determine.
-    `shrinkage` adds that many of the parameters' starting variance to both sums.
+    The variance becomes Σθ² / (`caution`·γ), where γ counts the parameters that the data
+    determine. MacKay has a `caution` of 1, which overfits: γ comes from a linear view of the
+    model, and misses the freedom of units to move.
     """
 
-    shrinkage: Number = 0.1
+    caution: Number = 1.3
 
-    def refit(self, precision: Vector, offset: Vector, variance: Vector, groups: Array) -> Vector:
-        determined = groups @ jnp.clip(1 - precision * variance, 0, 1)
-        squares = groups @ offset**2
-        wanted = ((determined + self.shrinkage) / (squares + 1e-3 * self.shrinkage)) @ groups
-        return jnp.clip(wanted, precision / 3, precision * 3)
+    def refit(
+        self, precision: Vector, offset: Vector, determined: Vector, groups: np.ndarray
+    ) -> Vector:
+        members = jnp.asarray(membership(groups), precision.dtype)
+        # The constants let a group that has been switched off stay finite, and come back.
+        wanted = (members @ determined + 0.1) / (members @ offset**2 / self.caution + 1e-4)
+        return jnp.clip(wanted @ members, precision / 3, precision * 3)
 
 
 def membership(labels: np.ndarray) -> np.ndarray:
-    """The `groups` matrix for one label per parameter."""
+    """A matrix (groups, parameters) that marks the members of each group."""
     return np.unique(labels)[:, None] == labels[None]

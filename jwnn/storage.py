@@ -20,7 +20,7 @@ FORMAT = 1
 _MOST_EXPANSION = 100  # of a file that someone has compressed
 
 # Importing these registers every name that a file of ours can hold.
-_REGISTERING = ("jwnn.jobs.fitting",)
+_REGISTERING = ("jwnn.jobs.fitting", "jwnn.jobs.classifying", "jwnn.jobs.densities")
 
 
 def save(fitted: Product, path: str | os.PathLike[str]) -> None:
@@ -70,7 +70,8 @@ def _encode(value: Any, place: str, arrays: dict[str, Any]) -> Any:
         fields = ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
         return {"kind": value.kind, "name": value.name, "fields": members(fields)}
     if isinstance(value, np.ndarray | np.generic | jax.Array):
-        key = f"{len(arrays)}:{place}"
+        same = (key for key, earlier in arrays.items() if earlier is value)
+        key = next(same, f"{len(arrays)}:{place}")
         arrays[key] = np.asarray(value)
         return {"array": key}
     if type(value) is dict and all(isinstance(name, str) for name in value):

@@ -13,7 +13,7 @@ from typing import NoReturn
 from jwnn.cli import output
 from jwnn.errors import InputError
 
-COMMANDS = ("demo", "fit", "predict", "score", "sweep", "show")
+COMMANDS = ("demo", "fit", "predict", "score", "sweep", "clean", "density", "show")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     training.add_arguments(parser)
     parser.add_argument("--loss", metavar="L", help="welsch, huber, cauchy, tukey, squared, ...")
     parser.add_argument("--c", type=float, help="where the loss turns robust, in noise scales")
+    parser.add_argument("--classify", action="store_true", help="the target holds class labels")
     parser.add_argument("-o", "--output", metavar="MODEL", help="the model file to write")
 
 
@@ -26,10 +27,12 @@ def run(arguments: Namespace) -> None:
     if arguments.c is not None:
         default = jwnn.trainers.Recursive().loss.name
         loss = jwnn.losses.Loss.named(loss or default, c=arguments.c)
-    _, X, y, options = training.read_problem(arguments)
+    _, X, y, options = training.read_problem(arguments, text_target=arguments.classify)
+    job = jwnn.classify if arguments.classify else jwnn.fit
     with output.progress("Fitting") as progress:
-        fitted = jwnn.fit(X, y, loss=loss, progress=progress, **options)
+        fitted = job(X, y, loss=loss, progress=progress, **options)
     training.save(fitted, arguments.output)
     if arguments.plot:
-        jwnn.plots.save(jwnn.plots.overview(fitted, X, y), arguments.plot)
+        draw = jwnn.plots.classes if arguments.classify else jwnn.plots.overview
+        jwnn.plots.save(draw(fitted, X, y), arguments.plot)
     output.report(str(fitted), fitted.summary.as_dict(), arguments.json)

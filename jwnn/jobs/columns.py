@@ -79,6 +79,11 @@ class Columns(Component, kind="columns"):
         """A name for each column that `encode` gives."""
         return [feature for column in self.used for feature in column.features]
 
+    def without_codes(self) -> Self:
+        """The same columns, with codes for "missing" read as the numbers that they are."""
+        used = (c.replace(codes=()) if isinstance(c, Numbers) else c for c in self.used)
+        return self.replace(used=tuple(used))
+
     def encode(self, table: Any, what: str = "X") -> NDArray:
         """Floats, (rows, features), with NaN for a missing value or an unseen category."""
         names, values = split_columns(table, what)

@@ -1,7 +1,7 @@
 """The user's X and y, checked, screened, standardised and split, as every job needs them."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,35 @@ class Data:
 
     def held_out(self, fold: int) -> NDArray:
         return np.flatnonzero(self.split.folds == fold)
+
+    def all_held_out(self) -> NDArray:
+        """The held-out rows, fold after fold."""
+        return np.concatenate([self.held_out(fold) for fold in range(self.fold_count)])
+
+    def sample(self, rows: int) -> "Data":
+        """About `rows` of the rows, with some of every fold however small it is."""
+        kept = np.arange(len(self.X)) < rows
+        kept[self.training(0)[: rows // 2]] = True
+        for fold in range(self.fold_count):
+            kept[self.held_out(fold)[: rows // (5 * self.fold_count)]] = True
+        return replace(
+            self,
+            X=self.X[kept],
+            y=self.y[kept],
+            weights=self.weights[kept],
+            split=self.split._replace(folds=self.split.folds[kept]),
+            trainable=self.trainable[kept],
+        )
+
+    def by_target(self) -> list["Data"]:
+        """The same rows with one target at a time."""
+
+        def only(own: slice) -> Data:
+            fields = ("y_centre", "y_spread", "noise_floor")
+            scaling = self.scaling.replace(**{f: getattr(self.scaling, f)[own] for f in fields})
+            return replace(self, y=self.y[:, own], output_shape=(), scaling=scaling)
+
+        return [only(slice(index, index + 1)) for index in range(self.y.shape[1])]
 
 
 def prepare(X: Any, y: Any, weights: Any = None, validation: Any = None) -> Data:
@@ -152,8 +181,7 @@ def _present(encoded: NDArray, inputs: Columns) -> NDArray:
 
 
 def _has_numbers(columns: Columns, table: Any) -> NDArray:
-    used = tuple(c.replace(codes=()) if isinstance(c, Numbers) else c for c in columns.used)
-    return np.isfinite(columns.replace(used=used).encode(table)).all(1)
+    return np.isfinite(columns.without_codes().encode(table)).all(1)
 
 
 def _require_same_rows(X: NDArray, y: NDArray) -> None:

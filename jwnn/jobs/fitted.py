@@ -9,10 +9,12 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jwnn.component import Component, static
+from jwnn.errors import InputError
 from jwnn.jobs.columns import Columns
-from jwnn.jobs.data import whole_rows
+from jwnn.jobs.data import encode_pair, whole_rows
 from jwnn.jobs.summary import FitSummary
 from jwnn.jobs.training import predict
+from jwnn.jobs.uncertainty import Uncertainty
 from jwnn.metrics import rmse, robust_rmse
 from jwnn.models.base import Model
 from jwnn.scaling import Scaling
@@ -39,12 +41,29 @@ class Fitted(Product):
     scaling: Scaling
     inputs: Columns
     targets: Columns
+    uncertainty: Uncertainty
     summary: FitSummary
     output_shape: tuple[int, ...] = static()
 
     def predict(self, X: Any) -> NDArray:
         """One prediction for each row of `X`; NaN where an input is missing."""
         return self._like_y(self._predict(self.inputs.encode(X)))
+
+    def interval(self, X: Any, level: float = 0.95) -> tuple[NDArray, NDArray]:
+        """Bounds that hold a new measurement with probability `level`, unless it is an outlier."""
+        _, lower, upper = self._band(X, level)
+        return self._like_y(lower), self._like_y(upper)
+
+    def outlier_probability(self, X: Any, y: Any) -> NDArray:
+        """One for each row: the largest over its targets, or NaN if the row cannot be judged."""
+        return np.fmax.reduce(self._judge(X, y)[2], axis=1)
+
+    def clean(self, X: Any, y: Any) -> dict[str, NDArray]:
+        """The columns that `jwnn clean` adds. A missing or flagged target is replaced."""
+        measured, predicted, probability = self._judge(X, y)
+        flagged = probability > 0.5
+        repaired = np.where(flagged | np.isnan(measured), predicted, measured)
+        return self._named(outlier_probability=probability, outlier=flagged * 1, clean=repaired)
 
     def score(self, X: Any, y: Any) -> dict[str, Any]:
         """The rows compared, and each target's RMSE, robust RMSE and median absolute error."""
@@ -60,8 +79,8 @@ class Fitted(Product):
 
     def tabulate(self, X: Any, level: float = 0.95) -> dict[str, NDArray]:
         """The columns that `jwnn predict` writes."""
-        predicted = self._predict(self.inputs.encode(X))
-        return {f"{name}_pred": predicted[:, k] for k, name in enumerate(self.targets.labels)}
+        predicted, lower, upper = self._band(X, level)
+        return self._named(pred=predicted, lower=lower, upper=upper)
 
     @property
     def function(self) -> Callable[[Array], Array]:
@@ -77,9 +96,11 @@ class Fitted(Product):
     def cautions(self, X: Any) -> list[str]:
         """What to know before trusting the predictions for `X`."""
         standard = self.scaling.standard_x(self.inputs.encode(X))
-        missing = np.isnan(standard).any(1).sum()
-        lines = [f"{missing} row(s) lack an input or have an unseen category, and stay empty."]
-        return lines if missing else []
+        counts = {
+            "lack an input or have an unseen category, and stay empty": np.isnan(standard).any(1),
+            "lie far outside the training data": self.uncertainty.remoteness(standard) > 1,
+        }
+        return [f"{rows.sum()} row(s) {what}." for what, rows in counts.items() if rows.any()]
 
     def verify(self) -> None:
         self.predict(np.full((1, len(self.inputs.used)), np.nan))
@@ -90,6 +111,32 @@ class Fitted(Product):
     def _predict(self, X: NDArray) -> NDArray:
         standard = predict(self.model, self.params, self.scaling.standard_x(X))
         return np.where(np.isnan(X).any(1, keepdims=True), np.nan, self.scaling.user_y(standard))
+
+    def _band(self, X: Any, level: float) -> tuple[NDArray, NDArray, NDArray]:
+        if not 0 < level < 1:
+            raise InputError(f"level must be between 0 and 1, such as 0.95, but it is {level}.")
+        X, scaling = self.inputs.encode(X), self.scaling
+        predicted = self._predict(X)
+        standard = scaling.standard_x(X), scaling.standard_y(predicted)
+        half = self.uncertainty.half_width(*standard, level) * scaling.y_spread
+        return predicted, predicted - half, predicted + half
+
+    def _judge(self, X: Any, y: Any) -> tuple[NDArray, NDArray, NDArray]:
+        """The targets, their predictions, and the probability that each is an outlier."""
+        X, measured = encode_pair(self.inputs, self.targets, X, y)
+        predicted, standard_y = self._predict(X), self.scaling.standard_y
+        probability = self.uncertainty.outlier_probability(
+            self.scaling.standard_x(X), standard_y(predicted), standard_y(measured)
+        )
+        coded = np.isnan(measured) & ~np.isnan(self.targets.without_codes().encode(y, "y"))
+        return measured, predicted, np.where(coded, 1.0, probability)
+
+    def _named(self, **tables: NDArray) -> dict[str, NDArray]:
+        return {
+            f"{target}_{suffix}": values[:, index]
+            for index, target in enumerate(self.targets.labels)
+            for suffix, values in tables.items()
+        }
 
     def _like_y(self, values: NDArray) -> NDArray:
         return values.reshape(len(values), *self.output_shape)

@@ -35,3 +35,10 @@ def in_parallel(
     finally:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the whole queue
     return outcomes
+
+
+def stage(progress: Progress | None, start: float, end: float) -> Progress | None:
+    """Report the steps of one stage as the part of a job from `start` to `end`, within [0, 1]."""
+    if progress is None:
+        return None
+    return lambda done, total: progress(round(1000 * (start + (end - start) * done / total)), 1000)

@@ -1,6 +1,7 @@
 """What a fit found, as figures and as text."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 from jwnn.component import Component, static
@@ -21,6 +22,10 @@ class FitSummary(Summary):
     parameters: int = static()
     validation: str = static()
     held_out_error: PerTarget | None = static()
+    linear_error: PerTarget | None = static()  # of a robust linear model, on held-out rows too
+    noise: PerTarget = static()  # the median σ of held-out errors
+    outliers: tuple[int, ...] = static()
+    importance: tuple[tuple[float, ...], ...] = static()  # for each target, a share for each input
     notes: tuple[str, ...] = static()
 
     def as_dict(self) -> dict[str, Any]:
@@ -34,8 +39,17 @@ class FitSummary(Summary):
             ("held out", self.validation),
         ]
         for index, target in enumerate(self.target):
-            lines.append(("target", target))
-            if self.held_out_error:
-                lines.append(("  held-out error", f"{self.held_out_error[index]:.4g}"))
+            lines += [("target", target), *self._about(index)]
         lines += [("note", note) for note in self.notes]
         return "\n".join(f"{name:<18}{text}" for name, text in lines)
+
+    def _about(self, target: int) -> Iterator[tuple[str, str]]:
+        if self.held_out_error and self.linear_error:
+            ours, linear = self.held_out_error[target], self.linear_error[target]
+            yield "  held-out error", f"{ours:.4g} (a linear model has {linear:.4g})"
+        yield "  noise level", f"{self.noise[target]:.4g}"
+        outliers = self.outliers[target]
+        yield "  outliers", f"{outliers} ({outliers / self.rows_used:.1%} of the rows)"
+        ranked = sorted(zip(self.importance[target], self.inputs, strict=True), reverse=True)
+        shares = [f"{name} {share:.0%}" for share, name in ranked[:10] if share >= 0.01]
+        yield "  what matters", ", ".join(shares) or "no input"

@@ -15,7 +15,7 @@ from jwnn.jobs.fitting import fit_one
 from jwnn.jobs.parallel import Progress, in_parallel
 from jwnn.jobs.ranking import Ranking
 from jwnn.jobs.settings import configure
-from jwnn.jobs.training import held_out_error, predict_held_out
+from jwnn.jobs.training import predict_held_out, robust_error
 from jwnn.losses import Loss, OneOf
 from jwnn.metrics import rmse
 from jwnn.mixture import Mixture
@@ -107,11 +107,12 @@ def _errors(data: Data, by_fold: list[np.ndarray]) -> dict[str, Any]:
     predicted = np.concatenate(by_fold)
     if not np.isfinite(predicted).all():
         return {"error": math.nan, "rmse": math.nan, "status": "diverged"}
-    measured = np.concatenate([data.y[data.held_out(fold)] for fold in range(len(by_fold))])
+    rows = data.all_held_out()
+    measured = data.y[rows]
     # Targets in different units are pooled in standard ones.
     unit = data.scaling.y_spread if measured.shape[1] == 1 else 1
     return {
-        "error": float(np.mean(held_out_error(data, by_fold) * unit)),
+        "error": float(np.mean(robust_error(data, rows, predicted) * unit)),
         "rmse": float(np.mean(rmse(measured, predicted) * unit)),
         "status": "ok",
     }

@@ -1,6 +1,5 @@
 """One training run on prepared data, and prediction, in few enough shapes to reuse programs."""
 
-from collections.abc import Sequence
 from functools import singledispatch
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from jwnn.metrics import robust_rmse
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
 from jwnn.shapes import Params
-from jwnn.trainers.base import Trainer
+from jwnn.trainers.base import Rows, Trainer
 
 MOST_PARAMETERS = 10_000
 _START_ROWS = 2048
@@ -31,6 +30,10 @@ class Trained(NamedTuple):
 
     def predict(self, X: NDArray) -> NDArray:
         return predict(self.model, self.params, X)
+
+    def trust(self, residuals: NDArray) -> NDArray:
+        """The weight ω that a batch trainer's loss gives these residuals. Call in float64."""
+        return np.asarray(self.state.loss.weight(residuals / self.state.noise))
 
     def require_finite(self) -> "Trained":
         if self.diverged:
@@ -70,7 +73,17 @@ def train(
         curve=True,
     )
     params, state, status, curve = jax.device_get(result)
-    return Trained(model, params, state, bool(status != Status.OK), curve[np.isfinite(curve)])
+    curve = np.append(resume.curve if resume else [], curve[np.isfinite(curve)])
+    return Trained(model, params, state, bool(status != Status.OK), curve)
+
+
+def begin(model: Model, trainer: Trainer, seed: int, data: Data, rows: NDArray) -> Trained:
+    """A run that has not yet trained, so that its first call shares a program with the later."""
+    model, params = start(model, np.uint32(seed % 2**32), data, rows)
+    few = np.resize(rows, _START_ROWS)
+    arguments = trainer, model, params, Rows(data.X[few], data.y[few], np.ones_like(data.y[few]))
+    state = _init_state(*cast_floats(arguments, np.float64))
+    return Trained(model, params, jax.device_get(state), False, np.zeros(0))
 
 
 def predict_held_out(model: Model, trainer: Trainer, seed: int, data: Data, fold: int) -> NDArray:
@@ -108,10 +121,8 @@ def in_chunks(function: Any, X: NDArray) -> NDArray:
     return np.concatenate([np.asarray(function(chunk)) for chunk in padded])[: len(X)]
 
 
-def held_out_error(data: Data, by_fold: Sequence[NDArray]) -> NDArray:
-    """Each target's robust RMSE over the folds' predictions, in standard units."""
-    rows = np.concatenate([data.held_out(fold) for fold in range(len(by_fold))])
-    predicted = np.concatenate(by_fold)
+def robust_error(data: Data, rows: NDArray, predicted: NDArray) -> NDArray:
+    """Each target's robust RMSE on `rows`, in standard units."""
     return robust_rmse(data.y[rows], predicted, data.weights[rows], data.scaling.noise_floor)
 
 
@@ -124,6 +135,11 @@ def padded_size(rows: int) -> int:
 @jax.jit
 def _init(model: Model, seed: jax.Array, X: jax.Array, y: jax.Array) -> Params:
     return model.init(jax.random.key(seed), X, y)
+
+
+@jax.jit
+def _init_state(trainer: Trainer, model: Model, params: Params, rows: Rows) -> Any:
+    return trainer.init(model, params, rows)
 
 
 @jax.jit

@@ -9,7 +9,7 @@ from jax import Array
 from jwnn.models.network import Network, dot
 from jwnn.models.placement import draw_rows, spread
 from jwnn.shapes import Number, Output, Params, Sample, Samples
-from jwnn.wavelets import MexicanHat, Wavelet
+from jwnn.wavelets import GaussianDerivative, Wavelet
 
 
 class Ridge(Network):
@@ -18,7 +18,7 @@ class Ridge(Network):
     Each unit starts on a sample, in a random direction. `width` multiplies its starting width.
     """
 
-    wavelet: Wavelet = MexicanHat()
+    wavelet: Wavelet = GaussianDerivative()
     width: Number = 1.0
 
     per_input_names: ClassVar[tuple[str, ...]] = ("directions",)

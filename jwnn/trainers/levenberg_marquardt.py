@@ -13,7 +13,7 @@ from jwnn.losses import Huber, Loss, OneOf
 from jwnn.mixture import Mixture
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
-from jwnn.priors import Evidence, Prior, membership
+from jwnn.priors import Evidence, Prior
 from jwnn.scales import Learnt, Scale, median_scale
 from jwnn.shapes import Matrix, Number, Params, PerCell, PerOutput, Scalar, Vector
 from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
@@ -57,7 +57,7 @@ class LevenbergMarquardt(Trainer):
     loss: Loss = Mixture()
     scale: Scale = Learnt()
     prior: Prior | None = Evidence()
-    convex_epochs: Number = 20
+    convex_epochs: Number = 15
     tolerance: Number = 1e-5
 
     def __post_init__(self) -> None:
@@ -132,19 +132,21 @@ class LevenbergMarquardt(Trainer):
         self, flat: Flat, state: BatchState, found: _Search, rows: Rows, convex: Array
     ) -> BatchState:
         """The loss, the noise scale and the prior that suit the new parameters."""
-        loss, precision, variance = state.loss, state.prior_precision, jnp.diag(state.covariance)
-        determined = jnp.clip(1 - precision * variance, 0, 1).sum() if self.prior else 0
-        # Residuals understate the noise by the share of the data that the fit has used up.
-        unused = jnp.maximum(1 - determined / jnp.maximum(rows.weights.sum(), 1e-30), 0.05)
-        standard = found.residuals / state.noise[None] / jnp.sqrt(unused)
+        loss, precision, noise = state.loss, state.prior_precision, state.noise
+        determined = jnp.clip(1 - precision * jnp.diag(state.covariance), 0, 1)
+        count = rows.weights.sum(0, keepdims=True) * (1 - getattr(loss, "share", 0))
+        used = determined.sum() / jnp.maximum(count.sum(), 1e-30) if self.prior else 0
+        # Residuals understate the noise by what the fit has used up of the data. The correction
+        # is stronger than a linear model would need, or σ and the prior chase each other to zero.
+        standard = found.residuals / noise[None] / jnp.maximum(1 - used, 0.05) ** 1.5
         if isinstance(loss, Mixture):
-            loss, factor = loss.refit(standard, rows.weights)
+            loss, factor = loss.refit(standard, rows.weights, noise[None])
         else:
             factor = median_scale(standard, rows.weights)
-        noise = self.scale.revise(state.noise, state.noise * jnp.maximum(factor, _FASTEST_FALL))
+        noise = self.scale.revise(noise, noise * jnp.clip(factor, _FASTEST_FALL, 2))
         if self.prior:
-            groups = jnp.asarray(membership(flat.groups()), variance.dtype)
-            learnt = self.prior.refit(precision, found.theta - state.prior_mean, variance, groups)
+            offset = found.theta - state.prior_mean
+            learnt = self.prior.refit(precision, offset, determined, flat.groups())
             precision = jnp.where(convex, precision, learnt)
         return state.replace(loss=loss, noise=noise, prior_precision=precision)
 

@@ -1,6 +1,35 @@
-"""Wavelets: the functions that units shift and stretch."""
+"""Wavelets and kernels: the functions that units shift and stretch."""
 
 from jwnn.wavelets.base import Wavelet
-from jwnn.wavelets.smooth import GaussianDerivative, MexicanHat, Morlet
+from jwnn.wavelets.dyadic import BSpline, Daubechies, Haar
+from jwnn.wavelets.kernels import Epanechnikov, Gaussian, Quartic
+from jwnn.wavelets.smooth import (
+    GaussianDerivative,
+    MexicanHat,
+    Morlet,
+    Polywog1,
+    Polywog2,
+    Polywog3,
+    Polywog4,
+    Rasp1,
+    Rasp2,
+)
 
-__all__ = ["GaussianDerivative", "MexicanHat", "Morlet", "Wavelet"]
+__all__ = [
+    "BSpline",
+    "Daubechies",
+    "Epanechnikov",
+    "Gaussian",
+    "GaussianDerivative",
+    "Haar",
+    "MexicanHat",
+    "Morlet",
+    "Polywog1",
+    "Polywog2",
+    "Polywog3",
+    "Polywog4",
+    "Quartic",
+    "Rasp1",
+    "Rasp2",
+    "Wavelet",
+]

@@ -1,0 +1,108 @@
+"""Fitting the fine level, in NumPy: kernel ridge regression with learnt widths."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.optimize import minimize
+
+MOST_CENTRES = 2000
+_START = np.array([1.5, 6.0])  # the levels' inverse widths, times √inputs
+_BLOCK_ROWS, _MOST_BLOCKS = 300, 8
+_EVALUATIONS = 25
+_PRIOR_PRECISION = 2.0  # on the logarithm of each width
+
+
+class Kernel(NamedTuple):
+    """k(x, t) = Σₗ aₗ exp(−½|sₗ∘(x − t)|²), relative to a noise variance of 1."""
+
+    sharpness: NDArray  # (levels, inputs)
+    amplitudes: NDArray  # (levels,)
+
+    def levels(self, X: NDArray, centres: NDArray) -> list[NDArray]:
+        def level(sharpness: NDArray, amplitude: float) -> NDArray:
+            first, second = X * sharpness, centres * sharpness
+            exponent = first @ second.T
+            exponent -= (first**2).sum(1)[:, None] / 2
+            exponent -= (second**2).sum(1) / 2
+            # The lower bound keeps out subnormal numbers, which are many times slower.
+            return amplitude * np.exp(np.clip(exponent, -40, 0, out=exponent), out=exponent)
+
+        return list(map(level, self.sharpness, self.amplitudes))
+
+    def __call__(self, X: NDArray, centres: NDArray) -> NDArray:
+        return np.sum(self.levels(X, centres), axis=0)
+
+
+def learn_kernel(X: NDArray, residuals: NDArray, weights: NDArray) -> Kernel:
+    """The kernel with the least leave-one-out error, within compact blocks of rows."""
+    blocks = _blocks(X, np.arange(len(X)))
+    blocks = blocks[:: max(1, len(blocks) // _MOST_BLOCKS)]
+    rows = sum(map(len, blocks))
+    start = np.log(np.outer(_START, np.ones(X.shape[1])) / np.sqrt(X.shape[1])).ravel()
+
+    def unpack(logs: NDArray) -> Kernel:
+        return Kernel(np.exp(logs[: start.size]).reshape(len(_START), -1), np.exp(logs[start.size :]))
+
+    def cost(logs: NDArray) -> tuple[float, NDArray]:
+        parts = [_leave_one_out(unpack(logs), X[b], residuals[b], weights[b]) for b in blocks]
+        error, gradient = sum(part[0] for part in parts) + 1e-300, sum(part[1] for part in parts)
+        drift = np.append(logs[: start.size] - start, 0 * _START)
+        return (
+            (rows * np.log(error) + _PRIOR_PRECISION * drift @ drift) / 2,
+            rows * gradient / error / 2 + _PRIOR_PRECISION * drift,
+        )
+
+    logs = np.append(start, -np.ones_like(_START))
+    bounds = [(-6, 7)] * start.size + [(-6, 5)] * len(_START)
+    limits = {"maxfun": _EVALUATIONS, "maxiter": _EVALUATIONS}
+    return unpack(minimize(cost, logs, jac=True, method="L-BFGS-B", bounds=bounds, options=limits).x)
+
+
+def solve(
+    kernel: Kernel, X: NDArray, residuals: NDArray, weights: NDArray
+) -> tuple[NDArray, NDArray]:
+    """Centres on the first rows of `X`, and their weights. The cost is linear in the rows."""
+    if len(X) <= MOST_CENTRES:
+        return X, cho_solve(cho_factor(kernel(X, X) + np.diag(1 / weights)), residuals)
+    centres = X[np.sort(np.unique(X, axis=0, return_index=True)[1])[:MOST_CENTRES]]
+    matrix, pull = kernel(centres, centres), np.zeros(len(centres))
+    for chunk in np.array_split(np.arange(len(X)), len(X) // 1000):
+        root = np.sqrt(weights[chunk])
+        basis = kernel(X[chunk], centres) * root[:, None]
+        matrix += basis.T @ basis
+        pull += basis.T @ (root * residuals[chunk])
+    matrix[np.diag_indices_from(matrix)] *= 1 + 1e-10
+    return centres, cho_solve(cho_factor(matrix), pull)
+
+
+def _leave_one_out(
+    kernel: Kernel, X: NDArray, residuals: NDArray, weights: NDArray
+) -> tuple[float, NDArray]:
+    """The weighted sum of squared leave-one-out errors, and its gradient in the logarithms."""
+    X = X - X.mean(0)
+    levels = kernel.levels(X, X)
+    factor = lapack.dpotrf(sum(levels) + np.diag(1 / weights), lower=True)[0]
+    inverse = lapack.dpotri(factor, lower=True)[0]
+    inverse += np.tril(inverse, -1).T
+    solved, diagonal = inverse @ residuals, np.diag(inverse)
+    errors = solved / diagonal
+    # The derivative of the sum with respect to each entry of the kernel matrix.
+    root = inverse * (np.abs(errors) * np.sqrt(2 * weights / diagonal))
+    cross = np.outer(inverse @ (weights * errors / diagonal), solved)
+    slope = root @ root.T - cross - cross.T
+    by_sharpness, by_amplitude = [], []
+    for level, sharpness in zip(levels, kernel.sharpness, strict=True):
+        scaled, pulls = X * sharpness, slope * level
+        by_sharpness.append(2 * ((pulls @ scaled * scaled).sum(0) - pulls.sum(1) @ scaled**2))
+        by_amplitude.append(pulls.sum())
+    return weights @ errors**2, np.append(by_sharpness, by_amplitude)
+
+
+def _blocks(X: NDArray, rows: NDArray) -> list[NDArray]:
+    """Halve along the widest input. A random sample would lose the near neighbours that count."""
+    if len(rows) <= _BLOCK_ROWS:
+        return [rows]
+    ordered = rows[np.argsort(X[rows, X[rows].std(0).argmax()], kind="stable")]
+    return [block for half in np.array_split(ordered, 2) for block in _blocks(X, half)]

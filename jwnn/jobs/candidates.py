@@ -1,0 +1,115 @@
+"""Candidates for the default fit: one structure, trained once without each fold."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn.jobs.data import Data
+from jwnn.jobs.parallel import Progress, in_parallel
+from jwnn.jobs.training import Trained, begin, train
+from jwnn.metrics import robust_rmse
+from jwnn.models.base import Model
+from jwnn.models.vector import Flat
+from jwnn.trainers import LevenbergMarquardt
+
+# Members train in short rounds of one compiled program, so that any length costs no compiling.
+TRAINER = LevenbergMarquardt(epochs=10)
+ROUNDS = 5
+
+
+class Candidate(NamedTuple):
+    members: list[Trained]  # one for each fold
+    held_out: NDArray  # its predictions for `Data.all_held_out`, (rows, targets)
+
+    @property
+    def model(self) -> Model:
+        return self.members[0].model
+
+    @property
+    def size(self) -> int:
+        return Flat(self.model, self.members[0].params).size
+
+
+def train_member(
+    start: Model | Trained,
+    trainer: LevenbergMarquardt,
+    seed: int,
+    data: Data,
+    rows: NDArray,
+    rounds: int = ROUNDS,
+) -> Trained:
+    """Train a new member or go on with one. All folds are filled up to one size."""
+    size = max(len(rows), len(data.training()) * (data.fold_count > 0))
+    member = start if isinstance(start, Trained) else begin(start, trainer, seed, data, rows)
+    for _ in range(rounds):
+        member = train(member.model, trainer, seed, data, rows, size, member)
+        if member.diverged or trainer.converged(member.state):
+            break
+    return member
+
+
+def try_models(
+    models: Sequence[Model],
+    trainer: LevenbergMarquardt,
+    seed: int,
+    data: Data,
+    progress: Progress | None = None,
+) -> list[Candidate]:
+    """The models that trained without diverging."""
+
+    def attempt(task: tuple[Model, int]) -> tuple[Trained, NDArray]:
+        model, fold = task
+        member = train_member(model, trainer, seed + fold, data, data.training(fold))
+        return member, member.predict(data.X[data.held_out(fold)])
+
+    # Fold by fold, so that different programs compile side by side.
+    tasks = [(model, fold) for fold in range(data.fold_count) for model in models]
+    outcomes = in_parallel(attempt, tasks, progress)
+    by_model = (zip(*outcomes[index :: len(models)], strict=True) for index in range(len(models)))
+    found = [Candidate(list(members), np.concatenate(held)) for members, held in by_model]
+    return [one for one in found if not any(member.diverged for member in one.members)]
+
+
+class Judge:
+    """Squared held-out errors of one target, capped at one level for all that are compared."""
+
+    def __init__(self, data: Data, predictions: Sequence[NDArray]) -> None:
+        rows = data.all_held_out()
+        self.y, self.weights = data.y[rows], data.weights[rows]
+        floor = data.scaling.noise_floor
+        least = min(robust_rmse(self.y, one, self.weights, floor).item() for one in predictions)
+        self.cap = 5 * max(least, floor.item())
+        # Rows that all miss are outliers. They would only blunt the ratios of errors.
+        hit = np.any([np.abs(self.y - one) < self.cap for one in predictions], axis=0)
+        self.weights = self.weights * hit.ravel()
+
+    def losses(self, predicted: NDArray) -> NDArray:
+        return np.minimum(np.abs(self.y - predicted), self.cap).ravel() ** 2
+
+    def error(self, predicted: NDArray) -> float:
+        return float(np.sqrt(np.average(self.losses(predicted), weights=self.weights)))
+
+    def clearly_better(self, new: NDArray, old: NDArray) -> bool:
+        """Whether `new` gains at least 1 %, and more than the standard error of that gain."""
+        gains = self.weights * (self.losses(old) - self.losses(new))
+        beyond_chance = gains.mean() > gains.std() / np.sqrt(len(gains))
+        return bool(beyond_chance and self.error(new) < 0.99 * self.error(old))
+
+
+def blend(data: Data, candidates: Sequence[Candidate], picks: int = 6) -> NDArray:
+    """Each candidate's share of the best average, by greedy selection with replacement.
+
+    The first candidate is the simplest, and stands alone unless the average is clearly better.
+    """
+    predictions = np.array([candidate.held_out for candidate in candidates])
+    judge, counts = Judge(data, list(predictions)), np.zeros(len(candidates))
+    options = np.eye(len(candidates))
+
+    def average(counts: NDArray) -> NDArray:
+        return np.tensordot(counts / counts.sum(), predictions, 1)
+
+    for _ in range(picks):
+        counts = min(counts + options, key=lambda counts: judge.error(average(counts)))
+    return counts / picks if judge.clearly_better(average(counts), predictions[0]) else options[0]

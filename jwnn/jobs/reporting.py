@@ -1,0 +1,118 @@
+"""From a trained model and its held-out predictions to a `Fitted`, with its summary."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn.jobs.data import Data
+from jwnn.jobs.fitted import Fitted
+from jwnn.jobs.summary import FitSummary
+from jwnn.jobs.training import Trained, robust_error
+from jwnn.jobs.uncertainty import Posterior, Uncertainty
+from jwnn.models import Model, Sum
+from jwnn.models.vector import Flat
+from jwnn.trainers import Trainer
+
+_SHUFFLED_ROWS = 256
+_DRIFT = 1.4
+
+
+class Evidence(NamedTuple):
+    """Predictions for the held-out rows of some data, which may be a sample of all."""
+
+    data: Data
+    held_out: NDArray | None
+    linear_data: Data
+    linear_held_out: NDArray | None
+    posteriors: list[Posterior]
+
+
+def conclude(data: Data, trained: Trained, trainer: Trainer, evidence: Evidence) -> Fitted:
+    rows = data.training()
+    X, y = data.X[rows], data.y[rows]
+    predicted = trained.predict(X)
+    notes, held_out = list(data.notes), evidence.held_out
+    if held_out is not None and not np.isfinite(held_out).all():
+        notes.append("Training diverged on a fold, so there is no held-out error.")
+        held_out = None
+    if held_out is None:
+        uncertainty = Uncertainty.fit(data, rows, predicted, evidence.posteriors)
+    else:
+        held = evidence.data.all_held_out()
+        uncertainty = Uncertainty.fit(evidence.data, held, held_out, evidence.posteriors)
+        notes += _drift(evidence.data, held_out, robust_error(data, rows, predicted))
+
+    def in_user_units(values: NDArray) -> tuple[float, ...]:
+        return tuple((values * data.scaling.y_spread).tolist())
+
+    def error(data: Data, held_out: NDArray | None) -> tuple[float, ...] | None:
+        if held_out is None:
+            return None
+        return in_user_units(robust_error(data, data.all_held_out(), held_out))
+
+    flagged = uncertainty.outlier_probability(X, predicted, y) > 0.5
+    summary = FitSummary(
+        inputs=tuple(data.inputs.labels),
+        target=tuple(data.targets.labels),
+        rows_used=data.rows_used,
+        rows_skipped=data.rows_skipped,
+        model=_described(trained.model),
+        parameters=Flat(trained.model, trained.params).size,
+        validation=data.split.description,
+        held_out_error=error(evidence.data, held_out),
+        linear_error=error(evidence.linear_data, evidence.linear_held_out),
+        noise=in_user_units(np.median(uncertainty.noise(X[:10_000], predicted[:10_000]), axis=0)),
+        outliers=tuple(flagged.sum(0).tolist()),
+        importance=tuple(map(tuple, _importance(data, trained).T.tolist())),
+        notes=tuple(notes),
+    )
+    return Fitted(
+        model=trained.model,
+        params=trained.params,
+        trainer=trainer,
+        state=trained.state,
+        curve=trained.curve,
+        scaling=data.scaling,
+        inputs=data.inputs,
+        targets=data.targets,
+        uncertainty=uncertainty,
+        summary=summary,
+        output_shape=data.output_shape,
+    )
+
+
+def _described(model: Model) -> str:
+    if isinstance(model, Sum):
+        return " + ".join(map(_described, model.parts))
+    units = getattr(model, "units", None)
+    return f"{units} {model.name} units" if units else model.name
+
+
+def _importance(data: Data, trained: Trained) -> NDArray:
+    """Each input's share of how far predictions move when it is shuffled, (inputs, targets)."""
+    X = np.resize(data.X[data.training()[:_SHUFFLED_ROWS]], (_SHUFFLED_ROWS, data.X.shape[1]))
+    widths = [len(column.features) for column in data.inputs.used]
+    owner = np.repeat(np.arange(len(widths)), widths)
+    variants = [np.where(owner == index, np.roll(X, 1, axis=0), X) for index in range(len(widths))]
+    plain, *moved = np.split(trained.predict(np.concatenate([X, *variants])), len(widths) + 1)
+    change = np.sqrt(np.mean((np.array(moved) - plain) ** 2, axis=1))
+    return change / np.maximum(change.sum(0), 1e-9)
+
+
+def _drift(data: Data, held_out: NDArray, seen_error: NDArray) -> list[str]:
+    """A note for each target whose error depends on the stretch of time."""
+    if not data.split.in_time_order:
+        return []
+    rows = data.all_held_out()
+    stretches = [data.split.folds[rows] == fold for fold in range(data.fold_count)]
+    errors = np.array([robust_error(data, rows[own], held_out[own]) for own in stretches])
+    pooled = robust_error(data, rows, held_out)
+    uneven = (errors.max(0) > _DRIFT * pooled) | (pooled > _DRIFT * errors.min(0))
+    drifting = (uneven | (pooled > _DRIFT * seen_error)) & (pooled > data.scaling.noise_floor)
+    low, high, seen = (e * data.scaling.y_spread for e in (errors.min(0), errors.max(0), seen_error))
+    return [
+        f"The data drift: the error in {data.targets.labels[k]!r} is {seen[k]:.3g} on rows trained "
+        f"on, and {low[k]:.3g} to {high[k]:.3g} on other stretches. Later rows may differ again."
+        for k in np.flatnonzero(drifting)
+    ]

@@ -1,0 +1,106 @@
+"""How far to trust a prediction: noise, doubt about the parameters, and distance from the data."""
+
+from functools import partial
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
+
+from jwnn.component import Component
+from jwnn.jobs.data import Data
+from jwnn.jobs.training import Trained, in_chunks
+from jwnn.loop import cast_floats
+from jwnn.models.base import Model
+from jwnn.models.vector import Flat
+from jwnn.noise import Noise
+from jwnn.shapes import Params
+
+_LANDMARKS = 256
+
+
+class Posterior(Component, kind="posterior"):
+    """A trained model with the covariance P of its parameters."""
+
+    model: Model
+    params: Params
+    covariance: NDArray
+
+    @classmethod
+    def of(cls, trained: Trained) -> list[Self]:
+        """One, or none if the trainer keeps no covariance."""
+        covariance = getattr(trained.state, "covariance", None)
+        whole = np.shape(covariance) == (Flat(trained.model, trained.params).size,) * 2
+        return [cls(trained.model, trained.params, np.asarray(covariance))] if whole else []
+
+    def variance(self, X: NDArray) -> NDArray:
+        """gᵀPg, (rows, outputs)."""
+        with jax.enable_x64():
+            return in_chunks(partial(_variance, jax.device_put(cast_floats(self, np.float64))), X)
+
+
+class Uncertainty(Component, kind="uncertainty"):
+    """Everything here is in standard units."""
+
+    noises: tuple[Noise, ...]  # one for each target, fitted to held-out errors
+    posteriors: tuple[Posterior, ...]  # whose outputs, side by side, are the targets
+    landmarks: NDArray  # some of the training inputs
+    reach: float  # how far from a landmark the others lie
+
+    @classmethod
+    def fit(
+        cls, data: Data, rows: NDArray, predicted: NDArray, posteriors: list[Posterior]
+    ) -> Self:
+        """From predictions for `rows` of `data`, best made without having seen them."""
+        X, errors, weights = data.X[rows], data.y[rows] - predicted, data.weights[rows]
+        noises = tuple(
+            Noise.fit(_features(X, predicted, k), errors[:, k], weights, floor)
+            for k, floor in enumerate(data.scaling.noise_floor)
+        )
+        sample = data.X[data.training()[: 10 * _LANDMARKS]]
+        distances = cdist(sample, sample[:_LANDMARKS])
+        np.fill_diagonal(distances, np.inf)
+        reach = float(np.quantile(distances.min(1), 0.99))
+        return cls(noises, tuple(posteriors), sample[:_LANDMARKS], reach)
+
+    def noise(self, X: NDArray, predicted: NDArray) -> NDArray:
+        """The scale of held-out errors at each row, (rows, targets)."""
+        scales = [noise.scale(_features(X, predicted, k)) for k, noise in enumerate(self.noises)]
+        return np.column_stack(scales)
+
+    def remoteness(self, X: NDArray) -> NDArray:
+        """How much further each row is from the data than their own rows are from each other."""
+        chunks = np.array_split(X, len(X) // 4096 + 1)
+        nearest = np.concatenate([cdist(chunk, self.landmarks).min(1) for chunk in chunks])
+        return np.maximum(nearest - self.reach, 0)
+
+    def half_width(self, X: NDArray, predicted: NDArray, level: float) -> NDArray:
+        variance = self._scale(X, predicted) ** 2
+        if self.posteriors:
+            both = np.concatenate([self.landmarks, X])
+            doubt = np.hstack([posterior.variance(both) for posterior in self.posteriors])
+            # Held-out errors already contain the doubt that is usual among the data.
+            usual = np.quantile(doubt[: len(self.landmarks)], 0.9, axis=0)
+            variance += np.maximum(doubt[len(self.landmarks) :] - usual, 0)
+        return np.sqrt(variance) * [noise.quantile((1 + level) / 2) for noise in self.noises]
+
+    def outlier_probability(self, X: NDArray, predicted: NDArray, y: NDArray) -> NDArray:
+        columns = zip(self.noises, (y - predicted).T, self._scale(X, predicted).T, strict=True)
+        return np.column_stack([noise.outlier_probability(*own) for noise, *own in columns])
+
+    def _scale(self, X: NDArray, predicted: NDArray) -> NDArray:
+        # Beyond the data, y may move by half its spread for each spread of x.
+        return np.hypot(self.noise(X, predicted), self.remoteness(X)[:, None] / 2)
+
+
+def _features(X: NDArray, predicted: NDArray, target: int) -> NDArray:
+    return np.column_stack([X, predicted[:, target]])
+
+
+@jax.jit
+def _variance(posterior: Posterior, X: jax.Array) -> jax.Array:
+    flat = Flat(posterior.model, posterior.params)
+    gradients = jax.vmap(flat.linearize, (None, 0))(flat.flatten(posterior.params), X)[1]
+    return jnp.sum(gradients @ posterior.covariance * gradients, axis=-1)
