@@ -25,7 +25,8 @@ def test_it_equals_a_plain_optax_loop_and_skips_weightless_rows(x64):
     state = adam.init(theta)
     for rows in np.tile(np.flatnonzero(weights), 2).reshape(4, 50):
         design = np.c_[X[rows], np.ones(50)]
-        updates, state = jax.jit(adam.update)(design.T @ (design @ theta - Y[rows]) / 50, state)
+        with jax.numpy_dtype_promotion("standard"):
+            updates, state = adam.update(design.T @ (design @ theta - Y[rows]) / 50, state)
         theta = theta + np.asarray(updates)
     np.testing.assert_allclose(np.append(result.params["linear"], result.params["bias"]), theta)
 
