@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from jwnn import fusion
+from jwnn import compiling
 from jwnn.errors import InputError
 from jwnn.models.base import Model
 from jwnn.shapes import Params
@@ -60,8 +60,8 @@ def run(
     model, trainer, params = cast_floats((model, trainer, params), dtype)
     data = cast_floats((X, y, weights), dtype)
     arguments = (model, trainer, params, *data, state, key)
-    fuse = model.fusable and trainer.fusable and fusion.possible(arguments)
-    return (_run_fused if fuse else _run_plain)(*arguments, curve=curve)
+    fuse = model.fusable and trainer.fusable and compiling.can_fuse(arguments)
+    return _run(*arguments, curve=curve, fuse=fuse)
 
 
 def cast_floats(tree: Any, dtype: DTypeLike) -> Any:
@@ -75,6 +75,7 @@ def cast_floats(tree: Any, dtype: DTypeLike) -> Any:
     return jax.tree.map(cast, tree)
 
 
+@partial(compiling.jit, static_argnames=("curve", "fuse"))
 def _run(
     model: Model,
     trainer: Trainer,
@@ -85,7 +86,7 @@ def _run(
     state: Any,
     key: Array | None,
     curve: bool,
-    fuse: bool = False,
+    fuse: bool,
 ) -> Result:
     rows = _finite_rows(X, y, weights)
     _check_model(model, params, rows)
@@ -93,7 +94,7 @@ def _run(
     state = trainer.init(model, params, rows) if state is None else state
 
     update = type(trainer).update
-    update = fusion.as_one_kernel(update) if fuse else update
+    update = compiling.as_one_kernel(update) if fuse else update
 
     def epoch(carry: tuple[Params, Any], index: Array) -> tuple[tuple[Params, Any], Array]:
         def train() -> tuple[tuple[Params, Any], Array]:
@@ -113,12 +114,6 @@ def _run(
     finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((params, state))])
     status = jnp.where(finite.all(), jnp.int32(Status.OK), jnp.int32(Status.DIVERGED))
     return Result(params, state, status, errors.ravel() if curve else None)
-
-
-_run_plain = jax.jit(_run, static_argnames="curve")
-_run_fused = jax.jit(
-    partial(_run, fuse=True), static_argnames="curve", compiler_options=fusion.COMPILER_OPTIONS
-)
 
 
 def _finite_rows(X: Array, y: Array, weights: Array) -> Rows:

@@ -22,7 +22,7 @@ class Mixture(Loss):
 
     share: Number = 0.05
     width: Number = 20.0
-    degrees: Number = 8.0
+    degrees: Number = 15.0
     reach: Number = 1.0
 
     def unit_rho(self, z: Array) -> Array:

@@ -10,13 +10,14 @@ from jwnn.jobs.data import Data
 from jwnn.jobs.parallel import Progress, in_parallel
 from jwnn.jobs.training import Trained, begin, train
 from jwnn.metrics import robust_rmse
-from jwnn.models.base import Model
+from jwnn.models import Linear, Model
 from jwnn.models.vector import Flat
 from jwnn.trainers import LevenbergMarquardt
 
 # Members train in short rounds of one compiled program, so that any length costs no compiling.
 TRAINER = LevenbergMarquardt(epochs=10)
 ROUNDS = 5
+SEARCH_ROWS = 10_000
 
 
 class Candidate(NamedTuple):
@@ -70,6 +71,16 @@ def try_models(
     by_model = (zip(*outcomes[index :: len(models)], strict=True) for index in range(len(models)))
     found = [Candidate(list(members), np.concatenate(held)) for members, held in by_model]
     return [one for one in found if not any(member.diverged for member in one.members)]
+
+
+def linear_held_out(data: Data) -> NDArray:
+    """A robust linear model's predictions for `data.all_held_out()`."""
+    columns = []
+    for own in data.sample(SEARCH_ROWS).by_target():
+        (line,) = try_models([Linear()], own.scaling.convert(TRAINER), 0, own)
+        by_fold = [one.predict(data.X[data.held_out(k)]) for k, one in enumerate(line.members)]
+        columns.append(np.concatenate(by_fold))
+    return np.hstack(columns)
 
 
 class Judge:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn import detail
-from jwnn.jobs.candidates import ROUNDS, Candidate, Judge, blend, train_member
+from jwnn.jobs.candidates import ROUNDS, SEARCH_ROWS, Candidate, Judge, blend, train_member
 from jwnn.jobs.data import Data
 from jwnn.jobs.parallel import Progress, in_parallel, stage
 from jwnn.jobs.search import allowance, search, work
@@ -31,7 +31,6 @@ class Ensemble(NamedTuple):
     members: list[Member]
     fine: tuple[Model, Params] | None
     held_out: NDArray  # what the same recipe predicted for the held-out rows of the sample
-    linear_held_out: NDArray
 
 
 class _Detail(NamedTuple):
@@ -44,9 +43,10 @@ class _Detail(NamedTuple):
 
 
 def fit_ensemble(
-    data: Data, sample: Data, trainer: LevenbergMarquardt, seed: int, progress: Progress | None
+    data: Data, trainer: LevenbergMarquardt, seed: int, progress: Progress | None
 ) -> Ensemble:
-    """Choose on the folds of `sample`, and then train what was chosen on all of `data`."""
+    """Choose on the folds of a sample, and then train what was chosen on all of `data`."""
+    sample = data.sample(SEARCH_ROWS)
     candidates = search(sample, trainer, seed, stage(progress, 0, 0.6))
     shares = blend(sample, candidates)
     chosen = [pair for pair in zip(shares, candidates, strict=True) if pair[0]]
@@ -70,7 +70,7 @@ def fit_ensemble(
         (found,) = in_parallel(lambda rows: _fit_detail(members, data, rows), [data.training()])
         params = Fine.assemble(found.weights, found.centres, *found.kernel)
         fine = Fine(units=len(found.centres)), params
-    return Ensemble(members, fine, held_out, candidates[0].held_out)
+    return Ensemble(members, fine, held_out)
 
 
 def _train_on_all(

@@ -6,21 +6,18 @@ from typing import Any
 import numpy as np
 
 import jwnn.jobs.refining  # noqa: F401  (registers how a multiresolution network starts)
-from jwnn.jobs.candidates import TRAINER, try_models
+from jwnn.jobs.candidates import SEARCH_ROWS, TRAINER
 from jwnn.jobs.data import Data, prepare
+from jwnn.jobs.default_fit import fit_default
 from jwnn.jobs.defaults import choose_model, choose_trainer
-from jwnn.jobs.ensemble import fit_ensemble
 from jwnn.jobs.fitted import Fitted
-from jwnn.jobs.merging import merge
 from jwnn.jobs.parallel import Progress, in_parallel, stage
 from jwnn.jobs.reporting import Evidence, conclude
-from jwnn.jobs.training import Trained, predict_held_out, train
+from jwnn.jobs.training import predict_held_out, train
 from jwnn.jobs.uncertainty import Posterior
 from jwnn.losses import Loss
-from jwnn.models import Linear, Model
+from jwnn.models import Model
 from jwnn.trainers import Trainer
-
-SEARCH_ROWS = 10_000
 
 
 def fit(
@@ -45,10 +42,13 @@ def fit(
     row, "last", "blocks", "random", or 0 for none. Raises `InputError`, which names the cause.
     """
     if model is None and units is None and trainer in (None, "batch"):
-        loss = TRAINER.loss if loss is None else Loss.of(loss)
+        batch = TRAINER if loss is None else TRAINER.replace(loss=loss)
         # This fit chooses on held-out rows, so it cannot do without them.
         validation = None if np.isscalar(validation) and validation == 0 else validation
-        return _fit_default(prepare(X, y, weights, validation), loss, seed, progress)
+        data = prepare(X, y, weights, validation)
+        trained, held_out, posteriors = fit_default(data, batch, seed, progress)
+        evidence = Evidence(data.sample(SEARCH_ROWS), held_out, posteriors)
+        return conclude(data, trained, batch, evidence)
     data = prepare(X, y, weights, validation)
     model = choose_model(model, units, data)
     return fit_one(data, model, choose_trainer(trainer, loss, model), seed, progress)
@@ -64,33 +64,4 @@ def fit_one(
     trained, *by_fold = in_parallel(lambda run: run(), runs, stage(progress, 0, 0.9))
     trained.require_finite()
     held_out = np.concatenate(by_fold) if by_fold else None
-    sample, linear = data.sample(SEARCH_ROWS), None
-    if by_fold:
-        lines = [
-            try_models([Linear()], data.scaling.convert(TRAINER), seed, one)[0].held_out
-            for one in sample.by_target()
-        ]
-        linear = np.hstack(lines)
-    evidence = Evidence(data, held_out, sample, linear, Posterior.of(trained))
-    return conclude(data, trained, trainer, evidence)
-
-
-def _fit_default(data: Data, loss: Loss, seed: int, progress: Progress | None) -> Fitted:
-    """Each target has its own search, since one may be simple and the next not."""
-    sample, ensembles = data.sample(SEARCH_ROWS), []
-    count = data.y.shape[1]
-    for index, (own, own_sample) in enumerate(zip(data.by_target(), sample.by_target(), strict=True)):
-        trainer = own.scaling.convert(TRAINER.replace(loss=loss))
-        part = stage(progress, index / count, (index + 1) / count)
-        # Members take consecutive seeds, which fits with different seeds must not share.
-        ensembles.append(fit_ensemble(own, own_sample, trainer, 100 * seed, part))
-    leaders = [max(one.members, key=lambda member: member.share).trained for one in ensembles]
-    evidence = Evidence(
-        sample,
-        np.hstack([ensemble.held_out for ensemble in ensembles]),
-        sample,
-        np.hstack([ensemble.linear_held_out for ensemble in ensembles]),
-        [posterior for leader in leaders for posterior in Posterior.of(leader)],
-    )
-    trained = Trained(*merge(ensembles, data.output_shape), None, False, leaders[0].curve)
-    return conclude(data, trained, TRAINER.replace(loss=loss), evidence)
+    return conclude(data, trained, trainer, Evidence(data, held_out, Posterior.of(trained)))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from jwnn.jobs.candidates import linear_held_out
 from jwnn.jobs.data import Data
 from jwnn.jobs.fitted import Fitted
 from jwnn.jobs.summary import FitSummary
@@ -12,6 +13,7 @@ from jwnn.jobs.training import Trained, robust_error
 from jwnn.jobs.uncertainty import Posterior, Uncertainty
 from jwnn.models import Model, Sum
 from jwnn.models.vector import Flat
+from jwnn.models.warped import Warped
 from jwnn.trainers import Trainer
 
 _SHUFFLED_ROWS = 256
@@ -23,8 +25,6 @@ class Evidence(NamedTuple):
 
     data: Data
     held_out: NDArray | None
-    linear_data: Data
-    linear_held_out: NDArray | None
     posteriors: list[Posterior]
 
 
@@ -36,20 +36,23 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, evidence: Evidence)
     if held_out is not None and not np.isfinite(held_out).all():
         notes.append("Training diverged on a fold, so there is no held-out error.")
         held_out = None
-    if held_out is None:
-        uncertainty = Uncertainty.fit(data, rows, predicted, evidence.posteriors)
-    else:
-        held = evidence.data.all_held_out()
-        uncertainty = Uncertainty.fit(evidence.data, held, held_out, evidence.posteriors)
-        notes += _drift(evidence.data, held_out, robust_error(data, rows, predicted))
 
     def in_user_units(values: NDArray) -> tuple[float, ...]:
         return tuple((values * data.scaling.y_spread).tolist())
 
-    def error(data: Data, held_out: NDArray | None) -> tuple[float, ...] | None:
-        if held_out is None:
-            return None
-        return in_user_units(robust_error(data, data.all_held_out(), held_out))
+    errors: list[tuple[float, ...] | None] = [None, None]
+    if held_out is None:
+        uncertainty = Uncertainty.fit(data, rows, predicted, evidence.posteriors)
+    else:
+        judged, held = evidence.data, evidence.data.all_held_out()
+        uncertainty = Uncertainty.fit(judged, held, held_out, evidence.posteriors)
+        inliers = 1 - uncertainty.outlier_probability(judged.X[held], held_out, judged.y[held])
+        weights = (inliers > 0.5) * judged.weights[held, None] + 1e-300
+        errors = [
+            in_user_units(np.sqrt(np.average((judged.y[held] - own) ** 2, 0, weights)))
+            for own in (held_out, linear_held_out(judged))
+        ]
+        notes += _drift(judged, held_out, robust_error(data, rows, predicted))
 
     flagged = uncertainty.outlier_probability(X, predicted, y) > 0.5
     summary = FitSummary(
@@ -60,8 +63,8 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, evidence: Evidence)
         model=_described(trained.model),
         parameters=Flat(trained.model, trained.params).size,
         validation=data.split.description,
-        held_out_error=error(evidence.data, held_out),
-        linear_error=error(evidence.linear_data, evidence.linear_held_out),
+        held_out_error=errors[0],
+        linear_error=errors[1],
         noise=in_user_units(np.median(uncertainty.noise(X[:10_000], predicted[:10_000]), axis=0)),
         outliers=tuple(flagged.sum(0).tolist()),
         importance=tuple(map(tuple, _importance(data, trained).T.tolist())),
@@ -83,6 +86,8 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, evidence: Evidence)
 
 
 def _described(model: Model) -> str:
+    if isinstance(model, Warped):
+        return _described(model.inner)
     if isinstance(model, Sum):
         return " + ".join(map(_described, model.parts))
     units = getattr(model, "units", None)

@@ -10,10 +10,12 @@ PerTarget = tuple[float, ...]
 
 
 class Summary(Component, kind="summary"):
-    """Errors are robust RMSEs in the user's units, one for each target."""
+    """What a job reports. It has `as_dict` and prints as text."""
 
 
 class FitSummary(Summary):
+    """Errors are RMSEs over the held-out rows that are not outliers, in the user's units."""
+
     inputs: tuple[str, ...] = static()
     target: tuple[str, ...] = static()
     rows_used: int = static()

@@ -1,15 +1,17 @@
 """One training run on prepared data, and prediction, in few enough shapes to reuse programs."""
 
-from functools import singledispatch
+from functools import partial, singledispatch
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from jwnn import compiling
 from jwnn.errors import DivergenceError, InputError
 from jwnn.jobs.data import Data
 from jwnn.loop import Status, cast_floats, run
+from jwnn.losses import Loss
 from jwnn.metrics import robust_rmse
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
@@ -33,7 +35,7 @@ class Trained(NamedTuple):
 
     def trust(self, residuals: NDArray) -> NDArray:
         """The weight ω that a batch trainer's loss gives these residuals. Call in float64."""
-        return np.asarray(self.state.loss.weight(residuals / self.state.noise))
+        return in_chunks(partial(_weight, self.state.loss), residuals / self.state.noise)
 
     def require_finite(self) -> "Trained":
         if self.diverged:
@@ -132,16 +134,21 @@ def padded_size(rows: int) -> int:
     return -(-rows // step) * step
 
 
-@jax.jit
+@compiling.jit
 def _init(model: Model, seed: jax.Array, X: jax.Array, y: jax.Array) -> Params:
     return model.init(jax.random.key(seed), X, y)
 
 
-@jax.jit
+@compiling.jit
 def _init_state(trainer: Trainer, model: Model, params: Params, rows: Rows) -> Any:
     return trainer.init(model, params, rows)
 
 
-@jax.jit
+@compiling.jit
 def _apply(model: Model, params: Params, X: jax.Array) -> jax.Array:
     return jax.vmap(model.apply, (None, 0))(params, X).reshape(len(X), -1)
+
+
+@compiling.jit
+def _weight(loss: Loss, standardised: jax.Array) -> jax.Array:
+    return loss.weight(standardised)

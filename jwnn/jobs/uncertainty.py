@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from jwnn import compiling
 from jwnn.component import Component
 from jwnn.jobs.data import Data
 from jwnn.jobs.training import Trained, in_chunks
@@ -99,7 +100,7 @@ def _features(X: NDArray, predicted: NDArray, target: int) -> NDArray:
     return np.column_stack([X, predicted[:, target]])
 
 
-@jax.jit
+@compiling.jit
 def _variance(posterior: Posterior, X: jax.Array) -> jax.Array:
     flat = Flat(posterior.model, posterior.params)
     gradients = jax.vmap(flat.linearize, (None, 0))(flat.flatten(posterior.params), X)[1]

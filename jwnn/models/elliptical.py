@@ -10,7 +10,7 @@ from jax import Array
 from jwnn.component import static
 from jwnn.errors import InputError, unknown
 from jwnn.models.network import Network, dot
-from jwnn.models.placement import cover
+from jwnn.models.placement import cover, draw_normal
 from jwnn.shapes import Number, Output, Params, Sample, Samples
 
 
@@ -49,8 +49,7 @@ class Elliptical(Network):
         centres, widths = cover(key, X, self.units)
         inverse_widths = 1 / (self.width * widths)
         if self.rank:
-            size = (self.rank, X.shape[1], self.units)
-            directions = jax.random.normal(jax.random.fold_in(key, 1), size, "f4").astype(X.dtype)
+            directions = draw_normal(key, (self.rank, X.shape[1], self.units), X)
             shapes = directions * inverse_widths[None, :, None] / self.rank**0.5
         else:
             shapes = jnp.repeat(self._along_axes(inverse_widths)[:, None], self.units, axis=1)

@@ -1,5 +1,7 @@
 """Where units start: spread over the data, and wide enough to overlap."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -45,3 +47,9 @@ def cover(key: Array, X: Samples, units: int) -> tuple[Samples, Sample]:
     sample = draw_rows(key, X, 32 * units) / scale[None]
     centres = k_means(sample, draw_rows(key, X, units) / scale[None], steps=6)
     return centres * scale[None], 2.4 * inputs**0.5 * units ** (-1 / (inputs + 0.5)) * scale
+
+
+def draw_normal(key: Array, shape: tuple[int, ...], like: Array) -> Array:
+    # Drawn flat, because XLA takes seconds to compile the generator for several axes.
+    numbers = jax.random.normal(jax.random.fold_in(key, 1), (math.prod(shape),), "f4")
+    return jax.lax.optimization_barrier(numbers).reshape(shape).astype(like.dtype)

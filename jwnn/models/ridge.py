@@ -2,12 +2,11 @@
 
 from typing import ClassVar
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jwnn.models.network import Network, dot
-from jwnn.models.placement import draw_rows, spread
+from jwnn.models.placement import draw_normal, draw_rows, spread
 from jwnn.shapes import Number, Output, Params, Sample, Samples
 from jwnn.wavelets import GaussianDerivative, Wavelet
 
@@ -30,8 +29,8 @@ class Ridge(Network):
 
     def init_units(self, key: Array, X: Samples, outputs: tuple[int, ...]) -> Params:
         inputs = X.shape[1]
-        random = jax.random.normal(jax.random.fold_in(key, 1), (self.units, inputs), "f4")
-        random = random.astype(X.dtype) / jnp.linalg.norm(random, axis=1)[:, None].astype(X.dtype)
+        random = draw_normal(key, (self.units, inputs), X)
+        random /= jnp.linalg.norm(random, axis=1, keepdims=True)
         # With few inputs, many units share a direction and must be narrower to differ.
         width = self.width * 2.4 * self.units ** (-1 / (inputs + 0.5))
         directions = random / (width * spread(X))[None]

@@ -1,0 +1,53 @@
+"""The fit that needs no settings: an ensemble for each target, merged into one model."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn.jobs.candidates import SEARCH_ROWS
+from jwnn.jobs.data import Data
+from jwnn.jobs.ensemble import fit_ensemble
+from jwnn.jobs.merging import merge
+from jwnn.jobs.parallel import Progress, stage
+from jwnn.jobs.training import Trained
+from jwnn.jobs.uncertainty import Posterior
+from jwnn.models.base import FIXED, Model
+from jwnn.models.warped import Warped, fit_warp, skewed_columns, widen
+from jwnn.shapes import Params
+from jwnn.trainers import LevenbergMarquardt
+
+
+class DefaultFit(NamedTuple):
+    trained: Trained
+    held_out: NDArray  # predictions for the held-out rows of `data.sample(SEARCH_ROWS)`
+    posteriors: list[Posterior]
+
+
+def fit_default(
+    data: Data, trainer: LevenbergMarquardt, seed: int, progress: Progress | None
+) -> DefaultFit:
+    """Each target has its own search, since one may be simple and the next not."""
+    seen = data.X[data.training()[:SEARCH_ROWS]]
+    columns = skewed_columns(seen)
+    warp = fit_warp(seen, columns)
+
+    def on_plain_inputs(model: Model, params: Params) -> tuple[Model, Params]:
+        if not columns:
+            return model, params
+        return Warped(model, columns), {"inner": params, FIXED: warp}
+
+    targets = replace(data, X=widen(data.X, columns, warp)).by_target()
+    ensembles, posteriors = [], []
+    for index, own in enumerate(targets):
+        part = stage(progress, index / len(targets), (index + 1) / len(targets))
+        # Members take consecutive seeds, which fits with different seeds must not share.
+        ensembles.append(fit_ensemble(own, own.scaling.convert(trainer), 100 * seed, part))
+        leader = max(ensembles[-1].members, key=lambda member: member.share).trained
+        standing_in = on_plain_inputs(leader.model, leader.params)
+        posteriors.append(Posterior(*standing_in, leader.state.covariance))
+
+    model, params = on_plain_inputs(*merge(ensembles, data.output_shape))
+    held_out = np.hstack([ensemble.held_out for ensemble in ensembles])
+    return DefaultFit(Trained(model, params, None, False, leader.curve), held_out, posteriors)
