@@ -1,12 +1,16 @@
 """The model and the trainer that a job uses for what the user left unsaid."""
 
+import math
 from functools import singledispatch
+from typing import Any
 
 from jwnn.errors import InputError, unknown
 from jwnn.jobs.data import Data
+from jwnn.jobs.physical import EXACT, is_physical
 from jwnn.losses import Loss
-from jwnn.models import Elliptical, Model, Network
+from jwnn.models import DoubleNeuron, Elliptical, Function, Model, Network, Neuron, Sum, Tensor
 from jwnn.trainers import LevenbergMarquardt, Trainer
+from jwnn.trainers.bounded_evidence import BoundedEvidence
 
 _MOST_PARAMETERS = 600
 
@@ -51,9 +55,42 @@ def _sized_elliptical(model: Elliptical, data: Data) -> Elliptical:
     return model.replace(linear=True, rank=rank, units=_affordable(model.units, 3 * inputs + 1))
 
 
+@sized.register
+def _sized_tensor(model: Tensor, data: Data) -> Tensor:
+    return model.replace(linear=True, units=_affordable(model.units, 2 * data.X.shape[1] + 1))
+
+
+@sized.register
+def _sized_neuron(model: Neuron, data: Data) -> Neuron:
+    return model.replace(**_synapse_size(data))
+
+
+@sized.register
+def _sized_double_neuron(model: DoubleNeuron, data: Data) -> DoubleNeuron:
+    return model.replace(**_synapse_size(data), output_units=8, output_width=1.0)
+
+
 @singledispatch
 def batch_trainer(model: Model) -> Trainer:
     return LevenbergMarquardt()
+
+
+@batch_trainer.register
+def _double_neuron_trainer(model: DoubleNeuron) -> Trainer:
+    # A tight start keeps the output synapse from reaching out to the outliers.
+    return LevenbergMarquardt(prior=BoundedEvidence(prior_variance=0.03))
+
+
+@batch_trainer.register
+def _function_trainer(model: Function | Sum) -> Trainer:
+    return EXACT if is_physical(model) else LevenbergMarquardt()
+
+
+def _synapse_size(data: Data) -> dict[str, Any]:
+    """Generous, because the prior learns for each input which levels it needs."""
+    synapses = data.X.shape[1] * data.y.shape[1]
+    wavelets = min(62, max(4, _MOST_PARAMETERS // (2 * synapses)))
+    return {"units": wavelets + 2, "levels": round(math.log2(wavelets / 2 + 1)), "linear": True}
 
 
 def _affordable(units: int, parameters_per_unit: int) -> int:
