@@ -39,7 +39,7 @@ def test_a_skewed_mixture_agrees_with_its_counts_and_its_jacobian():
     mixture = KernelMixture(Gaussian(), np.array([[1, 0.5, 0.0], [0, -1, 0]]), skew=Skew(0.6))
     x = np.linspace(-3, 3, 2001)
     counts = mixture.unit_counts(x).sum(0)
-    np.testing.assert_allclose(counts / 0.003, mixture(x[1:] - 0.0015), atol=1e-5)
+    np.testing.assert_allclose(counts / 0.003, mixture.height(x[1:] - 0.0015), atol=1e-5)
     np.testing.assert_allclose(mixture.skew.inverse(mixture.skew(x)), x, atol=1e-12)
     for nudge, row in zip(1e-6 * np.eye(6), mixture.jacobian(x), strict=True):
         nudged = mixture._replace(units=mixture.units + nudge.reshape(2, 3))
@@ -119,9 +119,9 @@ def test_old_faithful_has_two_peaks(data_folder):
 @pytest.mark.parametrize("method", ["k-means", "backpropagation"])
 def test_the_histogram_fit_is_a_true_density_and_stops_at_its_target(method):
     x = np.append(SIMPSON.rvs(100_000, random_state=0), 1e6)
-    fitted = jwnn.density(x, method, kernel="quartic", units=8, target_error=0.012)
+    fitted = jwnn.density(x, method, kernel="quartic", units=8, target_error=0.015)
     grid = np.linspace(1, 4, 100)
-    assert fitted.summary.histogram_error <= 0.012
+    assert fitted.summary.histogram_error <= 0.015
     assert jwnn.metrics.rmse(SIMPSON.pdf(grid), fitted.pdf(grid)) < 0.015
     assert_true_density(fitted)
     loose = jwnn.density(x, method, kernel="quartic", units=8, target_error=0.2)

@@ -24,6 +24,11 @@ def rounding_step(ordered: NDArray) -> float:
     return float(np.quantile(np.diff(values), 0.25, method="lower"))
 
 
+def widening_steps(low: float, high: float, count: int) -> NDArray:
+    """Points that are evenly spaced near zero, and geometrically far from it."""
+    return np.sinh(np.linspace(np.arcsinh(low), np.arcsinh(high), count))
+
+
 def adaptive_bins(ordered: NDArray, rounding: float) -> Bins:
     """Bins for sorted samples in standard units. No edge splits the interval of a rounded value."""
     size = len(ordered)
@@ -35,7 +40,7 @@ def adaptive_bins(ordered: NDArray, rounding: float) -> Bins:
     tail = 2 ** np.arange((size // _EQUAL_SHARES).bit_length())
     shares = np.arange(1, _EQUAL_SHARES) * size // _EQUAL_SHARES
     ranks = np.clip(np.concatenate([shares, tail, size - tail]), 1, size - 1)
-    steps = np.sinh(np.linspace(*np.arcsinh([ordered[0], ordered[-1]]), _EQUAL_STEPS + 1))
+    steps = widening_steps(ordered[0], ordered[-1], _EQUAL_STEPS + 1)
     wanted = np.concatenate([(ordered[ranks - 1] + ordered[ranks]) / 2, steps[1:-1]])
 
     values = np.unique(ordered)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jwnn.densities.bins import Bins
+from jwnn.densities.bins import Bins, widening_steps
 from jwnn.densities.polygons import Polygon
 from jwnn.densities.skews import Skew
 from jwnn.wavelets.kernels import Kernel
@@ -43,7 +43,7 @@ class KernelMixture(NamedTuple):
         below = np.stack([self.kernel.integral(z), -heights, -z * heights], axis=1)
         return (np.exp(log_weights)[:, None] * np.diff(below)).reshape(self.units.size, -1)
 
-    def __call__(self, x: NDArray) -> NDArray:
+    def height(self, x: NDArray) -> NDArray:
         """The height at `x`, with no regard to cuts."""
         u = self.skew(x)
         return self.skew.slope(x) * sum(
@@ -122,7 +122,7 @@ def blend(mixtures: Sequence[KernelMixture], shares: NDArray, bins: Bins) -> Pol
     low, high = ends + [1, -1] * bins.doubt
     fade = np.linspace(0, _LONGEST_FADE, _KNOTS_PER_UNIT)
     pieces = [low - bins.doubt[0] * fade, high + bins.doubt[1] * fade]
-    pieces.append(np.sinh(np.linspace(*np.arcsinh(ends), _KNOTS_PER_UNIT)))
+    pieces.append(widening_steps(ends[0], ends[1], _KNOTS_PER_UNIT))
     for mixture in mixtures:
         z = np.linspace(-1, 1, _KNOTS_PER_UNIT) * mixture.kernel.reach
         _, centres, log_widths = mixture.units.T[:, :, None]
@@ -137,5 +137,5 @@ def blend(mixtures: Sequence[KernelMixture], shares: NDArray, bins: Bins) -> Pol
     strays = _STRAYS / np.diff(np.arcsinh(ends))
     heights = cut_off(lambda x: strays / np.hypot(1, x), (True, True))
     for mixture, share in zip(mixtures, shares, strict=True):
-        heights += share * cut_off(mixture, mixture.cut)
+        heights += share * cut_off(mixture.height, mixture.cut)
     return Polygon.through(knots, heights)

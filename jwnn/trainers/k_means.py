@@ -19,7 +19,7 @@ class KMeansState(LeastSquaresState):
     placed: Scalar  # 1 once the units are placed; training that goes on leaves them there
 
 
-class KMeans(LeastSquares):
+class KMeans(LeastSquares, name="k-means"):
     """`steps` of k-means move the centres, and `LeastSquares` then finds the weights.
 
     Each unit is made round, and wide enough to overlap units at `overlap` times the mean
