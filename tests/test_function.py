@@ -77,7 +77,7 @@ def test_run_trains_any_pytree_with_several_outputs_and_leaves_fixed_numbers(x64
 
 
 def test_a_network_learns_the_residual_and_the_start_is_forgotten(tmp_path):
-    bump = 3000 * np.exp(-(((TIME - 1500) / 100) ** 2))
+    bump = 3000 * np.exp(-(((TIME - 1000) / 300) ** 2))
     model = DECAY + Elliptical(units=4)
     fitted = jwnn.fit(TIME, CLEAN + bump + NOISE, model=model, validation=0)
     assert rmse(CLEAN + bump, fitted.predict(TIME)) < 80

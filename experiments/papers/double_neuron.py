@@ -36,7 +36,7 @@ SYNAPSE = {"units": 20, "levels": 3, "wavelet": "polywog1", "reach": 1.3, "width
 DOUBLE = DoubleNeuron(**SYNAPSE, output_units=5, output_reach=1.0, output_width=20.0)
 RADIAL = Radial(units=99, isotropic=True)
 RULES = Normalised(forgetting=0.99, epochs=10)
-GAUSS_NEWTON = LevenbergMarquardt(loss="squared", prior=None, convex_epochs=0, epochs=30)
+GAUSS_NEWTON = LevenbergMarquardt(loss="squared", prior=None, convex_epochs=0, epochs=60)
 
 PUBLISHED = {
     "double neuron, (11) and (15)": "0.0078, 1, 99.8 %",
@@ -142,7 +142,7 @@ def gauss_newton_model():
 
     grid = itertools.product((0.8, 0.9, 1.0, 1.1), (1.2, 1.4, 1.6, 1.8))
     placements = ({"levels": 1, "reach": reach, "width": width} for reach, width in grid)
-    return DOUBLE.replace(**min(placements, key=error))
+    return DOUBLE.replace(**min(placements, key=error), output_width=100.0)
 
 
 def contenders(moves):

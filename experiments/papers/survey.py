@@ -146,7 +146,7 @@ def physics_example(axes):
         noise = np.where(rng.random(300) < 0.1, 2.0, 0.05) * rng.standard_normal(300)
         return level, truth(level) + noise
 
-    law, network = Function(outflow, {"valve": 1.0}), Elliptical(units=6)
+    law, network = Function(outflow, {"valve": 1.0}), Elliptical(units=12, width=0.5)
     inside, beyond, rows = np.linspace(0, 4, 200), np.linspace(4, 8, 200), []
     axes.plot(*measure(0), ".", color=canvas.DATA, markersize=3)
     for name, model, valve, colour in (

@@ -68,6 +68,9 @@ class Function(Model, listed=False):
         output = self._evaluate(params, _user_x(self.scaling, x))
         return self.scaling.standard_y(output.ravel()).reshape(output.shape)
 
+    def physical_part(self, params: Params) -> Params:
+        return jax.tree.map(lambda _: True, params)
+
     def _evaluate(self, params: Params, x: Sample) -> Output:
         return jnp.asarray(self.function(params, x))
 

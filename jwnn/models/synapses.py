@@ -70,10 +70,11 @@ def trained(bank: Params) -> Params:
 def randomised(key: Array, bank: Params, bound: float) -> Params:
     """The bank with every weight uniform in ±`bound`."""
     arrays, structure = jax.tree.flatten(trained(bank))
-    return bank | structure.unflatten(
+    drawn = (
         jax.random.uniform(key, array.shape, "f4", -bound, bound).astype(array.dtype)
         for key, array in zip(jax.random.split(key, len(arrays)), arrays, strict=True)
     )
+    return bank | jax.tree.unflatten(structure, drawn)
 
 
 def wavelets_at(wavelet: Wavelet, bank: Params, x: Array) -> Array:

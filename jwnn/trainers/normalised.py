@@ -106,7 +106,9 @@ class Normalised(GradientRule):
         super().__post_init__()
         for name, most in (("forgetting", 1), ("floor", np.inf)):
             value = getattr(self, name)
-            if isinstance(value, str) or (isinstance(value, Real) and not 0 <= value <= most):
+            if isinstance(value, str) or (
+                isinstance(value, Real) and not 0 <= float(value) <= most
+            ):
                 raise InputError(f"{name} must be from 0 to {most}, but it is {value!r}.")
 
     def step_sizes(
@@ -129,4 +131,5 @@ class Normalised(GradientRule):
 
 def _number_arrays(params: Params) -> Params:
     arrays, structure = jax.tree.flatten(params)
-    return structure.unflatten(np.full(array.shape, index) for index, array in enumerate(arrays))
+    labels = (np.full(array.shape, index) for index, array in enumerate(arrays))
+    return jax.tree.unflatten(structure, labels)
