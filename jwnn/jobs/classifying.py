@@ -61,7 +61,7 @@ def classify(
     known = Labels.learn(labels)
     data = _prepare(X, labels, known, weights, validation)
     models = _models(model, units, data)
-    chosen = _trainer(trainer, loss, models[0])
+    chosen = _trainer(trainer, loss, models[0], data)
     classes = _classes(data)
     counts = np.bincount(classes[data.training()], minlength=len(known.values))
     if np.count_nonzero(counts) < 2:
@@ -153,15 +153,20 @@ def _models(choice: Model | str | None, units: int | None, data: Data) -> list[M
     return [*models, larger] if len(data.X) >= _MANY_ROWS and larger not in models else models
 
 
-def _trainer(choice: Trainer | str | None, loss: Loss | str | None, model: Model) -> Trainer:
+def _trainer(
+    choice: Trainer | str | None, loss: Loss | str | None, model: Model, data: Data
+) -> Trainer:
     """A trainer that is only named gets the loss and the noise scale that suit labels."""
+    # The labels of a rare class vary little, and against `_NOISE` they would all seem to be noise.
+    shares = _shares(data)
+    scale = Fixed(min(_NOISE, 0.75 * float(np.sqrt(np.mean(shares * (1 - shares))))))
     if choice in (None, "batch"):
         choice = LevenbergMarquardt(
-            epochs=40, loss=Squared(), scale=Fixed(_NOISE), prior=Evidence(), convex_epochs=5
+            epochs=40, loss=Squared(), scale=scale, prior=Evidence(), convex_epochs=5
         )
     trainer = choose_trainer(choice, loss, model)
     if isinstance(choice, str) and hasattr(trainer, "scale"):
-        trainer = trainer.replace(scale=Fixed(_NOISE), loss=loss or Squared())
+        trainer = trainer.replace(scale=scale, loss=loss or Squared())
     return trainer
 
 

@@ -52,6 +52,7 @@ def _reliability(axes: Axes, probabilities: NDArray, true: NDArray) -> None:
     rows, said, found = reliability(probabilities, true)
     axes.plot([1 / probabilities.shape[1], 1], [1 / probabilities.shape[1], 1], color=DATA)
     axes.errorbar(said, found, np.sqrt(said * (1 - said) / rows), fmt="o", color=MODEL)
+    axes.set_ylim(-0.03, 1.03)
     axes.set(
         xlabel="probability of the predicted class", ylabel="share right, ± one standard error"
     )
@@ -70,7 +71,7 @@ def _map(axes: Axes, classifier: Classifier, X: Any, labels: Any, names: list[st
     axes.imshow(image, shading, vmin=0, vmax=len(names) - 1, extent=extent, origin="lower")
     drawn = np.arange(len(points)) % -(-len(points) // _MOST_POINTS) == 0
     marks = [
-        axes.scatter(*points[drawn & (true == index)].T, s=6, color=colour)
+        axes.plot(*points[drawn & (true == index)].T, ".", markersize=4, color=colour)[0]
         for index, colour in enumerate(colours)
     ]
     across, up = map(literal, classifier.inputs.labels)
