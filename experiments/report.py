@@ -33,12 +33,12 @@ def spread(values: ArrayLike, digits: int = 3) -> str:
 
 
 def publish(page: str, name: str, text: str, write: bool) -> None:
-    """Print `text`, and with `write` put it between `<!-- name -->` and `<!-- end -->` in a page."""
+    """Print `text`, and with `write` put it between a page's `<!-- name -->` and `<!-- end -->`."""
     print(f"\n{name}\n\n{text}", flush=True)
     if write:
         path = DOCS / page
         marked = re.compile(rf"(?<=<!-- {re.escape(name)} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-        updated, found = marked.subn(lambda _: text + "\n", path.read_text("utf-8"))
+        updated, found = marked.subn(lambda _: text + "\n", path.read_text("utf-8"), count=1)
         if not found:
             raise SystemExit(f"{path} has no place marked {name!r}.")
         path.write_text(updated, "utf-8")

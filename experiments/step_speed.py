@@ -32,7 +32,9 @@ def seconds(work: Callable[[], object], repeats: int = 5) -> tuple[float, float]
 def blas_loop(params: dict, X: NDArray, y: NDArray) -> NDArray:
     """(20) and (21) with Welsch's loss and hand-written derivatives. Gives the output weights."""
     units = params["units"]
-    theta = np.append(params["bias"], np.vstack([units[k] for k in ("centres", "shapes", "weights")]))
+    theta = np.append(
+        params["bias"], np.vstack([units[k] for k in ("centres", "shapes", "weights")])
+    )
     t1, t2, l11, l21, l22, weights = theta[1:].reshape(6, -1)
     gradient = np.ones(len(theta))
     by_unit = gradient[1:].reshape(6, -1)
@@ -85,7 +87,9 @@ def steps(units: int, beta: float) -> list[str]:
     ours = partial(jwnn.run, model, published, params)
     # The same work, or the comparison means nothing. Rounding grows along a pass, so keep it short.
     np.testing.assert_allclose(
-        ours(X[:50], y[:50]).params["units"]["weights"], blas_loop(params, X[:50], y[:50]), atol=1e-7
+        ours(X[:50], y[:50]).params["units"]["weights"],
+        blas_loop(params, X[:50], y[:50]),
+        atol=1e-7,
     )
     first, exact = seconds(partial(ours, X, y))
     default = seconds(partial(jwnn.run, model, jwnn.trainers.Recursive(), params, X, y))[1]

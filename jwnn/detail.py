@@ -43,7 +43,9 @@ def learn_kernel(X: NDArray, residuals: NDArray, weights: NDArray) -> Kernel:
     start = np.log(np.outer(_START, np.ones(X.shape[1])) / np.sqrt(X.shape[1])).ravel()
 
     def unpack(logs: NDArray) -> Kernel:
-        return Kernel(np.exp(logs[: start.size]).reshape(len(_START), -1), np.exp(logs[start.size :]))
+        return Kernel(
+            np.exp(logs[: start.size]).reshape(len(_START), -1), np.exp(logs[start.size :])
+        )
 
     def cost(logs: NDArray) -> tuple[float, NDArray]:
         parts = [_leave_one_out(unpack(logs), X[b], residuals[b], weights[b]) for b in blocks]
@@ -57,7 +59,9 @@ def learn_kernel(X: NDArray, residuals: NDArray, weights: NDArray) -> Kernel:
     logs = np.append(start, -np.ones_like(_START))
     bounds = [(-6, 7)] * start.size + [(-6, 5)] * len(_START)
     limits = {"maxfun": _EVALUATIONS, "maxiter": _EVALUATIONS}
-    return unpack(minimize(cost, logs, jac=True, method="L-BFGS-B", bounds=bounds, options=limits).x)
+    return unpack(
+        minimize(cost, logs, jac=True, method="L-BFGS-B", bounds=bounds, options=limits).x
+    )
 
 
 def solve(

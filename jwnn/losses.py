@@ -205,7 +205,8 @@ class Andrews(Loss):
         return 2 * jnp.sin(jnp.minimum(z, jnp.pi) / 2) ** 2
 
     def unit_weight(self, z: Array) -> Array:
-        return jnp.where(z < jnp.pi, jnp.sinc(jnp.minimum(z / jnp.pi, 1)), 0)
+        z = jnp.maximum(z, 1e-9)
+        return jnp.where(z < jnp.pi, jnp.sin(z) / z, 0)
 
 
 class Tukey(Loss):

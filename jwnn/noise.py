@@ -31,7 +31,11 @@ class Noise(Component, kind="noise"):
         count = 8 if features.shape[1] <= 3 else 5 if features.shape[1] <= 30 else 3
         knots = np.quantile(features, np.linspace(0.01, 0.99, count), axis=0).T
         knots += 1e-9 * np.arange(count)  # so that they rise, also where values repeat
-        lines = [np.interp(f, k, rise) for f, k in zip(features.T, knots, strict=True) for rise in _rises(count)]
+        lines = [
+            np.interp(f, k, rise)
+            for f, k in zip(features.T, knots, strict=True)
+            for rise in _rises(count)
+        ]
         basis = np.column_stack([np.ones(len(errors)), *lines])
         centre = np.append(0, np.average(basis[:, 1:], axis=0, weights=weights))
         basis -= centre
@@ -45,7 +49,9 @@ class Noise(Component, kind="noise"):
             z = np.clip(errors / scale, -1e12, 1e12)
             law = law.replace(width=width / scale)
             if step % 10 == 9:
-                law = max((law.replace(degrees=d) for d in _DEGREES), key=lambda m: _fit(m, z, weights))
+                law = max(
+                    (law.replace(degrees=d) for d in _DEGREES), key=lambda m: _fit(m, z, weights)
+                )
             inliers = weights * (1 - law.outlier_probability(z))
             # Errors below the floor count as if they were at it.
             score = law.pull(z) * np.maximum(z**2, (floor / scale) ** 2) - 1

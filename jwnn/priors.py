@@ -35,10 +35,12 @@ class Evidence(Prior):
 
     The variance becomes Σθ² / (`caution`·γ), where γ counts the parameters that the data
     determine. MacKay has a `caution` of 1, which overfits: γ comes from a linear view of the
-    model, and misses the freedom of units to move.
+    model, and misses the freedom of units to move. Set `most_variance` where two groups
+    multiply each other, or one grows while the other shrinks until no prior holds their product.
     """
 
     caution: Number = 1.3
+    most_variance: Number = 1e30
 
     def refit(
         self, precision: Vector, offset: Vector, determined: Vector, groups: np.ndarray
@@ -46,7 +48,8 @@ class Evidence(Prior):
         members = jnp.asarray(membership(groups), precision.dtype)
         # The constants let a group that has been switched off stay finite, and come back.
         wanted = (members @ determined + 0.1) / (members @ offset**2 / self.caution + 1e-4)
-        return jnp.clip(wanted @ members, precision / 3, precision * 3)
+        paced = jnp.clip(wanted @ members, precision / 3, precision * 3)
+        return jnp.maximum(paced, 1 / self.most_variance)
 
 
 def membership(labels: np.ndarray) -> np.ndarray:

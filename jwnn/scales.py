@@ -33,6 +33,10 @@ class Scale(Component, kind="scale"):
         """σ, given an estimate of it from all the residuals."""
         return noise
 
+    def variance(self, noise: Array, seen: Array) -> Array:
+        """The variance that a recursive step takes the next sample to have."""
+        return noise**2
+
     def yardstick(self, noise: Array, model_variance: Array) -> Array:
         """What a residual is divided by before the loss judges it."""
         return noise
@@ -65,6 +69,10 @@ class Learnt(Scale):
     def revise(self, noise: PerOutput, estimate: PerOutput) -> PerOutput:
         return jnp.maximum(estimate, self.floor)
 
+    def variance(self, noise: Array, seen: Array) -> Array:
+        # The first samples are linearised about poor parameters, so they count for less.
+        return noise**2 * (1 + 300 / (seen + 100))
+
     def yardstick(self, noise: Array, model_variance: Array) -> Array:
         # Surprise where the model has seen no data is not a sign of an outlier.
         return jnp.sqrt(noise**2 + model_variance)
@@ -75,3 +83,9 @@ def median_scale(residuals: PerCell, weights: PerCell) -> PerOutput:
     sizes, weights = jax.lax.sort((jnp.abs(residuals), weights), dimension=0)
     below = jnp.cumsum(weights, axis=0)
     return jnp.where(below >= below[-1:] / 2, sizes, jnp.inf).min(0) / MEDIAN_OF_NORMAL
+
+
+def towards_median_scale(residuals: PerCell, weights: PerCell) -> PerOutput:
+    """A step from 1 towards `median_scale` that needs no sort: Newton's, for normal residuals."""
+    above = jnp.where(jnp.abs(residuals) > MEDIAN_OF_NORMAL, weights, 0).sum(0)
+    return jnp.exp(2.3 * (above / jnp.maximum(weights.sum(0), 1e-30) - 0.5))

@@ -28,7 +28,7 @@ def save(fitted: Product, path: str | os.PathLike[str]) -> None:
     if not isinstance(fitted, Product):
         raise InputError(f"Only what a job such as fit returns can be saved, not {type(fitted)}.")
     arrays: dict[str, Any] = {}
-    header = {"jwnn": FORMAT, "content": _encode(fitted, "content", arrays)}
+    header = {"jwnn": FORMAT, "content": _encode(fitted, "content", arrays, {})}
     with replacing(path) as file:
         np.savez(file, header=np.array(json.dumps(header).encode()), **arrays)
 
@@ -49,7 +49,7 @@ def load(path: str | os.PathLike[str], *, model: Any = None, trainer: Any = None
                     f"{path} has format {header['jwnn']}, and this jwnn reads up to {FORMAT}. "
                     "Upgrade jwnn."
                 )
-            fitted = _decode(header["content"], archive, {"model": model, "trainer": trainer})
+            fitted = _decode(header["content"], archive, {"model": model, "trainer": trainer}, {})
         if not isinstance(fitted, Product):
             raise ValueError("it holds no model")
         fitted.verify()
@@ -62,9 +62,9 @@ def load(path: str | os.PathLike[str], *, model: Any = None, trainer: Any = None
     return fitted
 
 
-def _encode(value: Any, place: str, arrays: dict[str, Any]) -> Any:
+def _encode(value: Any, place: str, arrays: dict[str, Any], code: dict[int, str]) -> Any:
     def members(items: Any) -> dict[str, Any]:
-        return {name: _encode(member, f"{place}.{name}", arrays) for name, member in items}
+        return {name: _encode(member, f"{place}.{name}", arrays, code) for name, member in items}
 
     if isinstance(value, Component):
         fields = ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
@@ -81,14 +81,14 @@ def _encode(value: Any, place: str, arrays: dict[str, Any]) -> Any:
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if all(map(callable, jax.tree.leaves(value))):  # a function, or Optax's pair of them
-        return {"code": place}
+        return {"code": code.setdefault(id(value), place)}  # where it first appears
     raise InputError(
         f"{place} is a {type(value).__name__}, which a model file cannot hold. "
         "Use arrays inside tuples, lists and dicts with text keys."
     )
 
 
-def _decode(node: Any, arrays: Mapping[str, np.ndarray], given: Any) -> Any:
+def _decode(node: Any, arrays: Mapping[str, np.ndarray], given: Any, code: dict[str, Any]) -> Any:
     """`given` is the matching part of what the user handed back, or None."""
 
     def inside(name: str | int) -> Any:
@@ -97,7 +97,7 @@ def _decode(node: Any, arrays: Mapping[str, np.ndarray], given: Any) -> Any:
         return given.get(name) if isinstance(given, dict) else getattr(given, name, None)
 
     def members(items: Any) -> dict[Any, Any]:
-        return {name: _decode(member, arrays, inside(name)) for name, member in items}
+        return {name: _decode(member, arrays, inside(name), code) for name, member in items}
 
     match node:
         case {"kind": kind, "name": name, "fields": fields}:
@@ -114,11 +114,11 @@ def _decode(node: Any, arrays: Mapping[str, np.ndarray], given: Any) -> Any:
             return tuple(members(enumerate(entries)).values())
         case {"list": entries}:
             return list(members(enumerate(entries)).values())
-        case {"code": place} if given is None:
+        case {"code": place} if given is None and place not in code:
             raise InputError(
                 f"The file was made with your own code, at {place.partition('.')[2]}, and files "
                 "hold no code. Hand it back: jwnn.load(path, model=..., trainer=...)."
             )
-        case {"code": _}:
-            return given
+        case {"code": place}:
+            return code.setdefault(place, given)
     return node

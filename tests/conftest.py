@@ -1,7 +1,9 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -27,3 +29,35 @@ def data_folder():
     if not folder.is_dir():
         pytest.skip("set JWNN_DATA to a folder with the public data sets")
     return folder
+
+
+@pytest.fixture
+def compiled():
+    """The names of the programs that XLA compiles during a test."""
+    names = []
+
+    def listen(event, seconds, fun_name="", **_):
+        if event.endswith("backend_compile_duration"):
+            names.append(fun_name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture(scope="session")
+def wave():
+    """300 noisy rows of a smooth function. Tests share this size, and so their programs."""
+    rng = np.random.default_rng(0)
+
+    def truth(X):
+        return np.sin(3 * X[:, 0]) + X[:, 1] ** 2
+
+    def error(fitted, truth=truth):
+        return np.sqrt(np.mean((fitted.predict(unseen) - truth(unseen)) ** 2))
+
+    X, unseen = rng.uniform(-1, 1, (300, 2)), rng.uniform(-0.95, 0.95, (1000, 2))
+    noise = 0.1 * rng.standard_normal(300)
+    for shared in (X, noise, y := truth(X) + noise):
+        shared.flags.writeable = False
+    return SimpleNamespace(X=X, y=y, noise=noise, unseen=unseen, truth=truth, error=error)

@@ -18,6 +18,7 @@ from jwnn.trainers import LevenbergMarquardt
 TRAINER = LevenbergMarquardt(epochs=10)
 ROUNDS = 5
 SEARCH_ROWS = 10_000
+_EXACT = 1e-7  # errors below this are all alike
 
 
 class Candidate(NamedTuple):
@@ -97,7 +98,7 @@ class Judge:
         self.weights = self.weights * hit.ravel()
 
     def losses(self, predicted: NDArray) -> NDArray:
-        return np.minimum(np.abs(self.y - predicted), self.cap).ravel() ** 2
+        return np.clip(np.abs(self.y - predicted), _EXACT, self.cap).ravel() ** 2
 
     def error(self, predicted: NDArray) -> float:
         return float(np.sqrt(np.average(self.losses(predicted), weights=self.weights)))

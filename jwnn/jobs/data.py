@@ -252,6 +252,9 @@ def _target_scaling(y: NDArray) -> tuple[float, float, float]:
     """The centre, the spread and the noise floor of one target."""
     lowest, low, centre, high, highest = np.quantile(y, [0.02, 0.15, 0.5, 0.85, 0.98])
     spread = (high - low) / 2.07 or (highest - lowest) / 4.1 or 1e-9 * abs(centre) or 1e-300
+    ordered, half = np.sort(y), len(y) // 2
+    shortest_half = np.min(ordered[half:] - ordered[: len(y) - half])
+    spread = min(spread, 10 * shortest_half or np.inf)  # for many outliers on one side
     # Where many values are equal, most residuals can be zero although the others are real.
     values, counts = np.unique(y[(y >= lowest) & (y <= highest)], return_counts=True)
     repeated = values[counts >= 3]

@@ -9,8 +9,8 @@ from jwnn.jobs.data import Data
 from jwnn.jobs.physical import EXACT, is_physical
 from jwnn.losses import Loss
 from jwnn.models import DoubleNeuron, Elliptical, Function, Model, Network, Neuron, Sum, Tensor
+from jwnn.priors import Evidence
 from jwnn.trainers import LevenbergMarquardt, Trainer
-from jwnn.trainers.bounded_evidence import BoundedEvidence
 
 _MOST_PARAMETERS = 600
 
@@ -78,7 +78,7 @@ def batch_trainer(model: Model) -> Trainer:
 @batch_trainer.register
 def _double_neuron_trainer(model: DoubleNeuron) -> Trainer:
     # A tight start keeps the output synapse from reaching out to the outliers.
-    return LevenbergMarquardt(prior=BoundedEvidence(prior_variance=0.03))
+    return LevenbergMarquardt(prior=Evidence(prior_variance=0.03, most_variance=1.0))
 
 
 @batch_trainer.register

@@ -99,7 +99,9 @@ def _train_on_all(
         if index < len(candidate.members):
             trained = candidate.members[index]
         else:
-            trained = train_member(candidate.model, trainer, seed + index, sample, sampled, ROUNDS - 1)
+            trained = train_member(
+                candidate.model, trainer, seed + index, sample, sampled, ROUNDS - 1
+            )
         return Member(share, train_member(trained, trainer, seed, data, rows, 1).require_finite())
 
     tasks.sort(key=lambda task: (task[2] < len(task[1].members), -task[1].size))  # longest first

@@ -60,7 +60,9 @@ def fit_one(
     """Train one model on all rows, and again without each fold to measure its error."""
     model, trainer = data.scaling.convert((model, trainer))
     runs: list[Any] = [partial(train, model, trainer, seed, data, data.training())]
-    runs += [partial(predict_held_out, model, trainer, seed, data, k) for k in range(data.fold_count)]
+    runs += [
+        partial(predict_held_out, model, trainer, seed, data, k) for k in range(data.fold_count)
+    ]
     trained, *by_fold = in_parallel(lambda run: run(), runs, stage(progress, 0, 0.9))
     trained.require_finite()
     held_out = np.concatenate(by_fold) if by_fold else None

@@ -115,7 +115,9 @@ def _drift(data: Data, held_out: NDArray, seen_error: NDArray) -> list[str]:
     pooled = robust_error(data, rows, held_out)
     uneven = (errors.max(0) > _DRIFT * pooled) | (pooled > _DRIFT * errors.min(0))
     drifting = (uneven | (pooled > _DRIFT * seen_error)) & (pooled > data.scaling.noise_floor)
-    low, high, seen = (e * data.scaling.y_spread for e in (errors.min(0), errors.max(0), seen_error))
+    low, high, seen = (
+        e * data.scaling.y_spread for e in (errors.min(0), errors.max(0), seen_error)
+    )
     return [
         f"The data drift: the error in {data.targets.labels[k]!r} is {seen[k]:.3g} on rows trained "
         f"on, and {low[k]:.3g} to {high[k]:.3g} on other stretches. Later rows may differ again."

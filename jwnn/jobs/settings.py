@@ -42,9 +42,15 @@ def _paths(part: Any, path: Path) -> Iterator[Path]:
     if isinstance(part, Component):
         for field in dataclasses.fields(part):
             yield from _paths(getattr(part, field.name), (*path, field.name))
+    elif isinstance(part, tuple):  # the parts of a sum, as in "parts.1.units"
+        for index, member in enumerate(part):
+            yield from _paths(member, (*path, str(index)))
 
 
 def _replaced(part: Any, path: list[str], value: Any) -> Any:
     if not path:
         return value
+    if isinstance(part, tuple):
+        index = int(path[0])
+        return (*part[:index], _replaced(part[index], path[1:], value), *part[index + 1 :])
     return part.replace(**{path[0]: _replaced(getattr(part, path[0]), path[1:], value)})

@@ -98,6 +98,8 @@ def predict_held_out(model: Model, trainer: Trainer, seed: int, data: Data, fold
 @singledispatch
 def start(model: Model, seed: np.uint32, data: Data, rows: NDArray) -> tuple[Model, Params]:
     """The model and its starting parameters. A model whose size follows the data registers here."""
+    if getattr(model, "units", 0) > MOST_PARAMETERS:
+        raise InputError(f"There are too many units: the limit is {MOST_PARAMETERS} parameters.")
     sample = rows[np.arange(_START_ROWS) * len(rows) // _START_ROWS]
     y = data.y[sample].reshape(len(sample), *data.output_shape)
     params = _init(cast_floats(model, np.float64), seed, data.X[sample], y)

@@ -32,6 +32,10 @@ class Model(Component, kind="model"):
         """
         return self.apply(params, x), jax.jacfwd(self.apply)(params, x)
 
+    def physical_part(self, params: Params) -> Params:
+        """A pytree like `params` with a bool for each array: has it units of its own?"""
+        return jax.tree.map(lambda _: False, params)
+
     def __add__(self, other: "Model") -> "Model":
         return self.registry["sum"]((self, other))
 

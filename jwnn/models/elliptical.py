@@ -2,25 +2,26 @@
 
 from typing import ClassVar, Literal
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jwnn.component import static
 from jwnn.errors import InputError, unknown
-from jwnn.models.network import Network, dot
+from jwnn.models.local import LocalNetwork
+from jwnn.models.network import dot
 from jwnn.models.placement import cover, draw_normal
 from jwnn.shapes import Number, Output, Params, Sample, Samples
 
 
-class Elliptical(Network):
+class Elliptical(LocalNetwork):
     """f̂ = c₀ + Σ (cᵢ + vᵢ·x)(1 − Aᵢ)exp(−Aᵢ), with Aᵢ = |Lᵢ(x − tᵢ)|².
 
     The parameters are `bias` c₀ and, per unit, `weights` c, `slopes` v (for `order=1` only),
     `centres` t and `shapes` L. L is lower triangular, diagonal, or, if `rank` is given, has that
     many full rows. `width` multiplies the width at which units start.
 
+    >>> import jax
     >>> model = Elliptical(units=4, rank=1)
     >>> params = model.init(jax.random.key(0), jnp.eye(3))
     >>> params["units"]["shapes"].shape
@@ -70,29 +71,14 @@ class Elliptical(Network):
             served["units"]["shapes"] = columns[served["units"]["shapes"]]
         return served
 
-    def centres(self, params: Params) -> Array:
-        return params["units"]["centres"]
-
-    def owners(self, params: Params) -> Params:
-        index = np.arange(self.units)
-        units = jax.tree.map(lambda array: np.broadcast_to(index, array.shape), params["units"])
-        return jax.tree.map(lambda array: np.full(array.shape, -1), params) | {"units": units}
-
-    def silence(self, params: Params, units: Array) -> Params:
-        return _overwrite(params, units, {"weights": 0, "slopes": 0})
-
-    def place(self, params: Params, units: Array, x: Sample, weight: Array, width: Array) -> Params:
-        new = {
-            "centres": x[:, None],
-            "weights": weight.reshape(*params["bias"].shape, 1),
-            "slopes": 0,
-            "shapes": self._along_axes(jnp.ones_like(x) / width)[..., None],
-        }
-        if self.rank and self.rank < len(x):
+    def round_unit(self, units: Params, weight: Array, width: Array) -> Params:
+        inputs, shapes = len(units["centres"]), units["shapes"]
+        if self.rank and self.rank < inputs:
             # Too few rows to be round: keep the unit's directions, and set only its width.
-            shapes = params["units"]["shapes"]
-            new["shapes"] = shapes / (width * jnp.linalg.norm(shapes, axis=1, keepdims=True))
-        return _overwrite(params, units, new)
+            shapes = shapes / jnp.linalg.norm(shapes, axis=1, keepdims=True)
+        else:
+            shapes = self._along_axes(jnp.ones(inputs, shapes.dtype))[..., None]
+        return {"weights": weight, "shapes": shapes / width}
 
     def _stretch(self, shape: Array, offset: Sample) -> Array:
         """L(x − t), from L as it is stored."""
@@ -111,10 +97,3 @@ class Elliptical(Network):
         if self.shape == "diagonal":
             return diagonal
         return jnp.diag(diagonal)[np.tril_indices(len(diagonal))]
-
-
-def _overwrite(params: Params, units: Array, new: Params) -> Params:
-    def choose(name: str, old: Array) -> Array:
-        return jnp.where(jnp.broadcast_to(units, old.shape), new.get(name, old), old)
-
-    return params | {"units": {name: choose(name, old) for name, old in params["units"].items()}}

@@ -1,25 +1,24 @@
 """The radial basis function network."""
 
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jwnn.component import static
-from jwnn.models.network import Network
+from jwnn.models.local import LocalNetwork
 from jwnn.models.placement import cover
 from jwnn.shapes import Number, Output, Params, Sample, Samples
 from jwnn.wavelets import Gaussian, Wavelet
 from jwnn.wavelets.kernels import Kernel
 
 
-class Radial(Network):
+class Radial(LocalNetwork):
     """f̂ = c₀ + Σ wₖ K(|(x − cₖ)/σₖ|), with `weights` w, `centres` c and `inverse_widths` 1/σ.
 
     `kernel` is any kernel or wavelet. Each unit has a width for each input, so that it can
     ignore one, or a single width if `isotropic`. `width` multiplies the width at which units
     start. With one input the argument of K keeps its sign, so an odd wavelet stays odd.
 
+    >>> import jax
     >>> model = Radial(units=4, kernel="quartic")
     >>> model.init(jax.random.key(0), jnp.eye(3))["units"]["inverse_widths"].shape
     (3, 4)
@@ -51,25 +50,9 @@ class Radial(Network):
         offset = (x - unit["centres"]) * unit["inverse_widths"]
         return unit["weights"] * self.kernel(offset[0] if len(x) == 1 else _norm(offset))
 
-    def centres(self, params: Params) -> Array:
-        return params["units"]["centres"]
-
-    def owners(self, params: Params) -> Params:
-        units = jax.tree.map(lambda array: np.indices(array.shape)[-1], params["units"])
-        return jax.tree.map(lambda array: np.full(array.shape, -1), params) | {"units": units}
-
-    def silence(self, params: Params, units: Array) -> Params:
-        return _overwrite(params, units, weights=0)
-
-    def place(self, params: Params, units: Array, x: Sample, weight: Array, width: Array) -> Params:
-        peak = self.kernel(jnp.zeros((), x.dtype)) if isinstance(self.kernel, Kernel) else 1
-        return _overwrite(
-            params,
-            units,
-            centres=x[:, None],
-            weights=weight.reshape(*params["bias"].shape, 1) / peak,
-            inverse_widths=self._inverse_width(width),
-        )
+    def round_unit(self, units: Params, weight: Array, width: Array) -> Params:
+        peak = self.kernel(0 * width) if isinstance(self.kernel, Kernel) else 1
+        return {"weights": weight / peak, "inverse_widths": self._inverse_width(width)}
 
     def _inverse_width(self, spacing: Array) -> Array:
         """1/σ for units that overlap when their centres are `spacing` apart."""
@@ -80,12 +63,3 @@ def _norm(offset: Sample) -> Array:
     """|offset|, with a gradient of zero and not NaN at a unit's centre."""
     square = (offset**2).sum()
     return jnp.where(square > 0, jnp.sqrt(jnp.where(square > 0, square, 1)), 0)
-
-
-def _overwrite(params: Params, units: Array, **new: Number) -> Params:
-    old = params["units"]
-    chosen = {
-        name: jnp.where(jnp.broadcast_to(units, old[name].shape), value, old[name])
-        for name, value in new.items()
-    }
-    return params | {"units": old | chosen}

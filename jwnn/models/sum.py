@@ -42,6 +42,9 @@ class Sum(Model, listed=False):
             for part, own in zip(self.parts, params, strict=True)
         )
 
+    def physical_part(self, params: Params) -> Params:
+        return tuple(part.physical_part(own) for part, own in zip(self.parts, params, strict=True))
+
     def inputs_served(self, params: Params) -> Params:
         return tuple(
             part.inputs_served(own)

@@ -50,6 +50,11 @@ class Flat:
         served = _by_path(self.model.inputs_served(self._params))
         return np.concatenate([np.ravel(served[path]) for path in self._shapes])
 
+    def physical(self) -> np.ndarray:
+        """Which entries of θ are in the user's units, where no prior in standard ones applies."""
+        marks = _by_path(self.model.physical_part(self._params))
+        return np.concatenate([np.full(s, marks[path]).ravel() for path, s in self._shapes.items()])
+
     def groups(self) -> np.ndarray:
         """A label for each entry of θ, shared by those in one array that serve the same input."""
         sizes = [int(np.prod(shape)) for shape in self._shapes.values()]

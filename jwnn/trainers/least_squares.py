@@ -4,7 +4,6 @@ from numbers import Real
 
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.linalg import cho_solve
 
 from jwnn.component import static
 from jwnn.errors import InputError
@@ -12,9 +11,9 @@ from jwnn.losses import Huber, Loss
 from jwnn.models.base import LinearInWeights, Model
 from jwnn.models.vector import Flat
 from jwnn.scales import Learnt, Scale, median_scale
-from jwnn.shapes import Matrix, Number, Params, PerCell, PerOutput, Scalar, Vector
+from jwnn.shapes import Number, Params, PerCell, PerOutput, Scalar
 from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
-from jwnn.trainers.normal_equations import normal_equations, residuals
+from jwnn.trainers.normal_equations import normal_equations, residuals, solve
 
 _NEAR = 0.01  # a change this small ends the convex start
 
@@ -67,7 +66,7 @@ class LeastSquares(Trainer):
         trust = jnp.maximum(self.loss.weight(judged), state.convex * Huber().weight(judged))
         curvature, pull = normal_equations(flat, theta, rows.X, before, rows.weights * trust)
         penalty = self.ridge * jnp.eye(flat.size, dtype=theta.dtype)
-        theta = theta + _solve(curvature + penalty, pull - self.ridge * theta)
+        theta += solve(curvature + penalty, (pull - self.ridge * theta)[:, None])[:, 0]
 
         after = residuals(flat, theta, rows)
         noise = self._revise(state.noise, after, rows)
@@ -94,12 +93,3 @@ class LeastSquares(Trainer):
             f"The {self.name} trainer solves for weights in which a model is linear, and the "
             f"{model.name} model has none. Use levenberg-marquardt."
         )
-
-
-def _solve(matrix: Matrix, vector: Vector) -> Vector:
-    """For a semidefinite matrix. The jitter only damps the step; the next epoch makes it up."""
-    diagonal = jnp.diag(matrix)
-    root = jnp.sqrt(jnp.where(diagonal > 0, diagonal, 1))
-    jitter = 4 * len(matrix) * jnp.finfo(matrix.dtype).eps * jnp.eye(len(matrix), dtype=root.dtype)
-    factor = jnp.linalg.cholesky(matrix / jnp.outer(root, root) + jitter)
-    return cho_solve((factor, True), vector / root) / root

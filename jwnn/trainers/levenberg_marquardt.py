@@ -14,10 +14,10 @@ from jwnn.mixture import Mixture
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
 from jwnn.priors import Evidence, Prior
-from jwnn.scales import Learnt, Scale, median_scale
+from jwnn.scales import Learnt, Scale, median_scale, towards_median_scale
 from jwnn.shapes import Matrix, Number, Params, PerCell, PerOutput, Scalar, Vector
 from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
-from jwnn.trainers.normal_equations import normal_equations, residuals
+from jwnn.trainers.normal_equations import normal_equations, residuals, solve
 
 _TRIES = 12  # dampings tried in one epoch
 _FASTEST_FALL = 0.8  # of σ in one epoch; faster, and signal not yet fitted looks like outliers
@@ -47,8 +47,8 @@ class LevenbergMarquardt(Trainer):
 
         θ ← θ + (JᵀWJ + α + λD)⁻¹ (JᵀWe − α(θ − μ)),    W = ω(e/σ)/σ²
 
-    The damping λ rises until the cost falls. The first `convex_epochs` use Huber's loss and
-    the starting prior, because a redescending loss ignores whatever it starts far from.
+    The damping λ rises until the cost falls. The first `convex_epochs` use Huber's loss with
+    `convex_c` and the starting prior, because a redescending loss ignores whatever it starts far from.
     Training stops early once an epoch gains less than `tolerance` per row. With `prior=None`
     there is no regularisation, and D is Marquardt's scaling, so parameters may differ in size.
     """
@@ -58,6 +58,7 @@ class LevenbergMarquardt(Trainer):
     scale: Scale = Learnt()
     prior: Prior | None = Evidence()
     convex_epochs: Number = 15
+    convex_c: Number = 0.7
     tolerance: Number = 1e-5
 
     def __post_init__(self) -> None:
@@ -68,7 +69,7 @@ class LevenbergMarquardt(Trainer):
         flat = Flat(model, params)
         theta, noise = flat.flatten(params), self.scale.start(rows.y)
         zero = jnp.zeros((), theta.dtype)
-        loss = self.loss
+        loss, precision = self.loss, 1 / self.prior.prior_variance if self.prior else 0
         if isinstance(loss, Mixture):
             zeros = jnp.zeros_like(rows.y[:1])  # one share and one width for each output
             loss = loss.replace(share=loss.share + zeros, width=loss.width + zeros)
@@ -76,7 +77,7 @@ class LevenbergMarquardt(Trainer):
             loss=loss,
             noise=noise,
             prior_mean=jnp.where(flat.inputs_served() >= 0, 0, theta),
-            prior_precision=0 * theta + (1 / self.prior.prior_variance if self.prior else 0),
+            prior_precision=jnp.where(flat.physical(), 0, 0 * theta + precision),
             covariance=jnp.zeros((flat.size, flat.size), theta.dtype),
             sensitivity=0 * theta,
             damping=zero + 0.01,
@@ -93,7 +94,7 @@ class LevenbergMarquardt(Trainer):
         flat = Flat(model, params)
         theta, noise, precision = flat.flatten(params), state.noise[None], state.prior_precision
         convex = state.iterations < self.convex_epochs
-        loss = OneOf(family=(state.loss, Huber()), index=convex)
+        loss = OneOf(family=(state.loss, Huber(self.convex_c)), index=convex)
 
         def cost(theta: Vector, residuals: PerCell) -> Scalar:
             penalty = jnp.sum(precision * (theta - state.prior_mean) ** 2) / 2
@@ -103,11 +104,10 @@ class LevenbergMarquardt(Trainer):
         weights = rows.weights * loss.weight(before / noise) / noise**2
         curvature, pull = normal_equations(flat, theta, rows.X, before, weights)
         sensitivity = jnp.maximum(state.sensitivity, jnp.diag(curvature))
-        metric = jnp.diag(curvature).mean() + 0 * theta if self.prior else sensitivity
-        curvature, pull = (
-            curvature + jnp.diag(precision),
-            pull - precision * (theta - state.prior_mean),
-        )
+        free = flat.physical() | (self.prior is None)
+        metric = jnp.where(free, sensitivity, jnp.diag(curvature).mean(where=~free))
+        curvature += jnp.diag(precision)
+        pull -= precision * (theta - state.prior_mean)
         found = _search(
             _Search(theta, before, state.damping, 0 * state.damping),
             curvature,
@@ -117,7 +117,10 @@ class LevenbergMarquardt(Trainer):
             cost,
         )
 
-        state = state.replace(covariance=_inverse(curvature), sensitivity=sensitivity)
+        state = state.replace(
+            covariance=solve(curvature, jnp.eye(flat.size, dtype=theta.dtype)),
+            sensitivity=sensitivity,
+        )
         refitted = self._refit(flat, state, found, rows, convex)
         change = jnp.abs(jnp.log(refitted.noise / state.noise)).max()
         progress = found.gain / jnp.maximum(rows.weights.sum(), 1e-30) + change**2 * 100
@@ -141,13 +144,15 @@ class LevenbergMarquardt(Trainer):
         standard = found.residuals / noise[None] / jnp.maximum(1 - used, 0.05) ** 1.5
         if isinstance(loss, Mixture):
             loss, factor = loss.refit(standard, rows.weights, noise[None])
+            # From a large σ, EM would take a big group of outliers for inliers, and stay there.
+            factor = jnp.where(convex, towards_median_scale(standard, rows.weights), factor)
         else:
             factor = median_scale(standard, rows.weights)
         noise = self.scale.revise(noise, noise * jnp.clip(factor, _FASTEST_FALL, 2))
         if self.prior:
             offset = found.theta - state.prior_mean
             learnt = self.prior.refit(precision, offset, determined, flat.groups())
-            precision = jnp.where(convex, precision, learnt)
+            precision = jnp.where(convex | flat.physical(), precision, learnt)
         return state.replace(loss=loss, noise=noise, prior_precision=precision)
 
 
@@ -182,13 +187,3 @@ def _search(
     found = jax.lax.scan(until_accepted, start, length=_TRIES)[0]
     # No step can mend a start whose cost is not finite. NaN carries that to the status.
     return found._replace(gain=found.gain + 0 * start_cost + 0 * pull.sum())
-
-
-def _inverse(matrix: Matrix) -> Matrix:
-    """Of a positive semidefinite matrix; where that is singular, huge but finite."""
-    diagonal = jnp.diag(matrix)
-    root = jnp.sqrt(jnp.where(diagonal > 0, diagonal, 1))
-    identity = jnp.eye(len(matrix), dtype=matrix.dtype)
-    jitter = 10 * len(matrix) * jnp.finfo(matrix.dtype).eps * identity
-    factor = jnp.linalg.cholesky(matrix / jnp.outer(root, root) + jitter)
-    return cho_solve((factor, True), identity) / jnp.outer(root, root)

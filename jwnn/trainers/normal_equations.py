@@ -2,6 +2,8 @@
 
 import jax
 import jax.numpy as jnp
+from jax import Array
+from jax.scipy.linalg import cho_solve
 
 from jwnn.models.vector import Flat
 from jwnn.shapes import Matrix, PerCell, Samples, Vector
@@ -35,6 +37,15 @@ def normal_equations(
     chunks = Rows(X, residuals, weights).in_blocks(_chunk(len(X), most))
     zeros = jnp.zeros((flat.size, flat.size), X.dtype)
     return jax.lax.scan(add, (zeros, zeros[0]), chunks)[0]
+
+
+def solve(matrix: Matrix, columns: Array) -> Array:
+    """matrix⁻¹·columns for a semidefinite matrix; where that is singular, huge but finite."""
+    diagonal = jnp.diag(matrix)[:, None]
+    root = jnp.sqrt(jnp.where(diagonal > 0, diagonal, 1))
+    jitter = 10 * len(matrix) * jnp.finfo(matrix.dtype).eps * jnp.eye(len(root), dtype=root.dtype)
+    factor = jnp.linalg.cholesky(matrix / (root * root.T) + jitter)
+    return cho_solve((factor, True), columns / root) / root
 
 
 def _chunk(rows: int, most: int) -> int:

@@ -2,7 +2,7 @@
 
 from jwnn.wavelets.base import Wavelet
 from jwnn.wavelets.dyadic import BSpline, Daubechies, Haar
-from jwnn.wavelets.kernels import Epanechnikov, Gaussian, Quartic
+from jwnn.wavelets.kernels import Epanechnikov, Gaussian, Kernel, Quartic, Triangular
 from jwnn.wavelets.smooth import (
     GaussianDerivative,
     MexicanHat,
@@ -22,6 +22,7 @@ __all__ = [
     "Gaussian",
     "GaussianDerivative",
     "Haar",
+    "Kernel",
     "MexicanHat",
     "Morlet",
     "Polywog1",
@@ -31,5 +32,6 @@ __all__ = [
     "Quartic",
     "Rasp1",
     "Rasp2",
+    "Triangular",
     "Wavelet",
 ]

@@ -1,0 +1,127 @@
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jwnn
+from jwnn.cli import COMMANDS, main
+
+
+@pytest.fixture
+def jwnn_(capsys, tmp_path, monkeypatch, wave):
+    """Run the command in a folder with `pump.csv`, and give (code, output, notes)."""
+    monkeypatch.chdir(tmp_path)
+    flow = wave.y + 20 * (np.arange(300) % 20 == 7)
+    frame = pd.DataFrame({"speed": wave.X[:, 0], "head $a$": wave.X[:, 1], "flow": flow})
+    frame.insert(0, "tag", [f"=A{row:03}" for row in range(300)])
+    frame.to_csv("pump.csv", index=False)
+
+    def command(line):
+        return main(line.split()), *capsys.readouterr()
+
+    return command
+
+
+def test_fit_show_predict_and_score(jwnn_, wave):
+    code, out, notes = jwnn_("fit pump.csv --target FLOW -o m.npz --json --plot fit.png")
+    summary = json.loads(out)
+    assert code == 0
+    assert (summary["inputs"], summary["target"]) == (["speed", "head $a$"], ["flow"])
+    assert (summary["rows_used"], summary["rows_skipped"], summary["outliers"]) == (300, 0, [15])
+    assert "'tag' is left out" in notes
+    assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
+    assert json.loads(jwnn_("show m.npz --json")[1]) == summary
+
+    Path("new.csv").write_text("head $a$;speed\n0,5;0,1\n;0,2\n0;50\n")
+    _, out, notes = jwnn_("predict m.npz new.csv --level 0.9")
+    table = pd.read_csv(io.StringIO(out))
+    assert list(table) == ["flow_pred", "flow_lower", "flow_upper"]
+    assert table.flow_pred[0] == pytest.approx(np.sin(0.3) + 0.25, abs=0.05)
+    assert table.flow_pred.isna().tolist() == [False, True, False]
+    assert "far outside" in notes
+    assert "lack an input" in notes
+    score = json.loads(jwnn_("score m.npz pump.csv --json")[1])
+    assert score["robust_rmse"][0] < 0.15 < 4 < score["rmse"][0]
+
+
+def test_sweep_ranks_and_saves_the_best(jwnn_):
+    line = "sweep pump.csv --target flow --loss squared welsch --c 2 4 --seeds 2 -o m.npz"
+    code, out, _ = jwnn_(f"{line} --plot sweep.svg")
+    assert code == 0
+    assert [row.split()[1] for row in out.splitlines()[:9]] == [
+        "loss",
+        *["welsch"] * 4,
+        *["squared"] * 4,
+    ]
+    assert jwnn.load("m.npz").trainer.loss.name == "welsch"
+    assert len(json.loads(jwnn_(f"{line} --json")[1])["runs"]) == 8
+
+
+def test_clean_keeps_every_column_and_replaces_only_outliers(jwnn_, wave):
+    assert jwnn_("clean pump.csv --target flow -o clean.csv")[0] == 0
+    before, after = pd.read_csv("pump.csv", dtype=str), pd.read_csv("clean.csv", dtype=str)
+    assert list(after) == [*before, "flow_outlier_probability", "flow_outlier", "flow_clean"]
+    assert after.iloc[:, 1:4].equals(before.iloc[:, 1:])
+    assert after.tag[0] == "'=A000"
+    assert np.flatnonzero(after.flow_outlier == "1").tolist() == list(range(7, 300, 20))
+    np.testing.assert_allclose(after.flow_clean.astype(float), wave.y, atol=0.3)
+
+
+@pytest.mark.parametrize(
+    ("choice", "expected"),
+    [("0.3", "random"), ("last", "last rows"), ("tag", "groups"), ("pump.csv", "given")],
+)
+def test_validation_forms(jwnn_, choice, expected):
+    line = f"fit pump.csv --target flow --trainer recursive --c 3 --validation {choice} --json"
+    assert expected in json.loads(jwnn_(line)[1])["validation"]
+
+
+def test_demo_shows_that_the_robust_fit_wins(jwnn_):
+    errors = json.loads(jwnn_("demo --json")[1])["rmse"]
+    assert errors["robust fit"] < 0.8 * errors["least-squares fit"]
+    assert Path("jwnn-demo.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit gone.csv --target flow", "gone.csv"),
+        ("fit pump.csv --target flw", "Did you mean 'flow'"),
+        ("fit empty.csv --target y", "0 of the 6 rows are usable"),
+        ("fit pump.csv --target flow --loss welsh", "Unknown loss 'welsh'"),
+        ("fit pump.csv --target flow --inputs speed flow", "both an input and a target"),
+        ("fit pump.csv --target flow -o pump.csv", "not overwritten"),
+        ("fit pump.csv --target flow -o empty.csv", "not overwritten"),
+        ("fit pump.csv --target flow -o no/m.npz", "folder"),
+        ("fit pump.csv --target flow --plot empty.csv", ".png"),
+        ("fit pump.csv", "--target"),
+        ("clean pump.csv --target flow -o pump.csv", "not overwritten"),
+        ("clean pump.csv --target flow --json", "needs -o"),
+        ("sweep pump.csv --target flow --inputs speed --seeds 0", "no values"),
+        ("predict pump.csv pump.csv", "not a jwnn model"),
+    ],
+)
+def test_bad_input_gives_one_message_and_changes_no_file(jwnn_, line, message):
+    Path("empty.csv").write_text("x,y\n" + "1,\n,2\n" * 3)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    code, out, errors = jwnn_(line)
+    assert (code, out, len(errors.splitlines())) == (2, "", 1)
+    assert message in errors
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    assert f"  jwnn {command} " in capsys.readouterr().out
+
+
+def test_sweep_on_the_power_plant_table(jwnn_, data_folder):
+    data = data_folder / "regression/power.csv"
+    jwnn_(f"sweep {data} --target y --loss welsch huber cauchy --c 1 2 4 --seeds 2 -o m.npz")
+    predicted = pd.read_csv(io.StringIO(jwnn_(f"predict m.npz {data}")[1])).y_pred
+    assert jwnn.metrics.rmse(pd.read_csv(data).y, predicted) <= 4.3

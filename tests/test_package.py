@@ -1,0 +1,61 @@
+import doctest
+import importlib
+import pkgutil
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import jwnn
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
+
+
+def test_help_does_not_import_jax():
+    program = "import sys, jwnn.cli; jwnn.cli._parser(); print(*sys.modules)"
+    assert not {"jax", "numpy", "pandas"} & set(run(sys.executable, "-c", program).split())
+
+
+def test_importing_changes_no_global_setting_and_loads_no_adapter():
+    program = """
+import os, sys, warnings, jax, optax, scipy.optimize, scipy.spatial
+def settings(): return dict(jax.config.values), dict(os.environ), list(warnings.filters)
+before = settings()
+from jwnn import fit, run, sweep, load
+print(settings() == before, *{"pandas", "matplotlib", "sklearn", "rich"} & set(sys.modules))
+"""
+    assert run(sys.executable, "-c", program).split() == ["True"]
+
+
+def test_docstring_examples():
+    modules = [info.name for info in pkgutil.walk_packages(jwnn.__path__, "jwnn.")]
+    modules.remove("jwnn.__main__")
+    results = [doctest.testmod(importlib.import_module(name)) for name in modules]
+    assert sum(result.attempted for result in results) > 10
+    assert sum(result.failed for result in results) == 0
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/extending.md"])
+def test_python_in_the_docs_runs(page, tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    assert blocks
+    run(sys.executable, "-c", "\n".join(blocks), cwd=tmp_path)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_demo_runs_from_an_empty_environment(source, tmp_path):
+    run(sys.executable, "-m", "venv", tmp_path / "env")
+    pip, package = tmp_path / "env/bin/pip", f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(pip, "wheel", "--no-deps", package, cwd=tmp_path)
+        (package,) = tmp_path.glob("*.whl")
+    run(pip, "install", package)
+    assert "robust fit" in run(tmp_path / "env/bin/jwnn", "demo", cwd=tmp_path)
+    assert (tmp_path / "jwnn-demo.png").exists()
