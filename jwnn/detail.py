@@ -8,10 +8,20 @@ from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.optimize import minimize
 
 MOST_CENTRES = 2000
-_START = np.array([1.5, 6.0])  # the levels' inverse widths, times √inputs
 _BLOCK_ROWS, _MOST_BLOCKS = 300, 8
-_EVALUATIONS = 25
 _PRIOR_PRECISION = 2.0  # on the logarithm of each width
+
+
+class Start(NamedTuple):
+    """Where the search for a kernel begins, and how long it goes on."""
+
+    sharpness: tuple[float, ...]  # of each level, times √inputs
+    amplitudes: tuple[float, ...]
+    evaluations: int
+
+
+NARROW = Start((1.5, 6.0), (0.4, 0.4), 25)  # for what networks leave
+WIDE = Start((0.4, 1.5), (1000.0, 10.0), 40)  # for what a line leaves
 
 
 class Kernel(NamedTuple):
@@ -35,33 +45,35 @@ class Kernel(NamedTuple):
         return np.sum(self.levels(X, centres), axis=0)
 
 
-def learn_kernel(X: NDArray, residuals: NDArray, weights: NDArray) -> Kernel:
+def learn_kernel(X: NDArray, residuals: NDArray, weights: NDArray, start: Start) -> Kernel:
     """The kernel with the least leave-one-out error, within compact blocks of rows."""
     blocks = _blocks(X, np.arange(len(X)))
     blocks = blocks[:: max(1, len(blocks) // _MOST_BLOCKS)]
     rows = sum(map(len, blocks))
-    start = np.log(np.outer(_START, np.ones(X.shape[1])) / np.sqrt(X.shape[1])).ravel()
+    inputs, levels = X.shape[1], len(start.amplitudes)
+    first = np.log([*np.repeat(start.sharpness, inputs) / np.sqrt(inputs), *start.amplitudes])
+    is_width = np.arange(len(first)) < levels * inputs
 
     def unpack(logs: NDArray) -> Kernel:
-        return Kernel(
-            np.exp(logs[: start.size]).reshape(len(_START), -1), np.exp(logs[start.size :])
-        )
+        return Kernel(np.exp(logs[is_width]).reshape(levels, inputs), np.exp(logs[~is_width]))
 
     def cost(logs: NDArray) -> tuple[float, NDArray]:
         parts = [_leave_one_out(unpack(logs), X[b], residuals[b], weights[b]) for b in blocks]
         error, gradient = sum(part[0] for part in parts) + 1e-300, sum(part[1] for part in parts)
-        drift = np.append(logs[: start.size] - start, 0 * _START)
+        drift = (logs - first) * is_width
         return (
             (rows * np.log(error) + _PRIOR_PRECISION * drift @ drift) / 2,
             rows * gradient / error / 2 + _PRIOR_PRECISION * drift,
         )
 
-    logs = np.append(start, -np.ones_like(_START))
-    bounds = [(-6, 7)] * start.size + [(-6, 5)] * len(_START)
-    limits = {"maxfun": _EVALUATIONS, "maxiter": _EVALUATIONS}
-    return unpack(
-        minimize(cost, logs, jac=True, method="L-BFGS-B", bounds=bounds, options=limits).x
-    )
+    # An input that tells batches of rows apart needs a width far from any smooth one's, and no
+    # slope leads there. So each input is first tried as that one.
+    jumps = np.log(30) * np.eye(len(first))[is_width][-inputs:]
+    logs = min([first, *(first + jumps)], key=lambda logs: cost(logs)[0])
+    bounds = np.where(is_width[:, None], [-6, 7], np.add.outer(first, [-12, 10]))
+    limits = {"maxfun": start.evaluations, "maxiter": start.evaluations}
+    found = minimize(cost, logs, jac=True, method="L-BFGS-B", bounds=bounds, options=limits)
+    return unpack(found.x)
 
 
 def solve(

@@ -103,4 +103,6 @@ def assert_survives_a_file(fitted):
         jwnn.save(fitted, f"{folder}/model.npz")
         loaded = jwnn.load(f"{folder}/model.npz", model=fitted.model)
     np.testing.assert_array_equal(loaded.predict(X), fitted.predict(X))
-    np.testing.assert_equal(jax.tree.leaves(loaded.state), jax.device_get(jax.tree.leaves(fitted.state)))
+    np.testing.assert_equal(
+        jax.tree.leaves(loaded.state), jax.device_get(jax.tree.leaves(fitted.state))
+    )

@@ -21,6 +21,11 @@ SEARCH_ROWS = 10_000
 _EXACT = 1e-7  # errors below this are all alike
 
 
+class Member(NamedTuple):
+    share: float  # of an average
+    trained: Trained
+
+
 class Candidate(NamedTuple):
     members: list[Trained]  # one for each fold
     held_out: NDArray  # its predictions for `Data.all_held_out`, (rows, targets)
@@ -34,6 +39,10 @@ class Candidate(NamedTuple):
         return Flat(self.model, self.members[0].params).size
 
 
+def average(members: Sequence[Member], X: NDArray) -> NDArray:
+    return np.sum([share * trained.predict(X) for share, trained in members], axis=0)
+
+
 def train_member(
     start: Model | Trained,
     trainer: LevenbergMarquardt,
@@ -43,7 +52,7 @@ def train_member(
     rounds: int = ROUNDS,
 ) -> Trained:
     """Train a new member or go on with one. All folds are filled up to one size."""
-    size = max(len(rows), len(data.training()) * (data.fold_count > 0))
+    size = max(len(rows), min(len(data.training()), 2 * SEARCH_ROWS))
     member = start if isinstance(start, Trained) else begin(start, trainer, seed, data, rows)
     for _ in range(rounds):
         member = train(member.model, trainer, seed, data, rows, size, member)
@@ -61,13 +70,14 @@ def try_models(
 ) -> list[Candidate]:
     """The models that trained without diverging."""
 
-    def attempt(task: tuple[Model, int]) -> tuple[Trained, NDArray]:
-        model, fold = task
-        member = train_member(model, trainer, seed + fold, data, data.training(fold))
+    def attempt(task: tuple[int, int]) -> tuple[Trained, NDArray]:
+        index, fold = task
+        own_seed = seed + index * data.fold_count + fold
+        member = train_member(models[index], trainer, own_seed, data, data.training(fold))
         return member, member.predict(data.X[data.held_out(fold)])
 
     # Fold by fold, so that different programs compile side by side.
-    tasks = [(model, fold) for fold in range(data.fold_count) for model in models]
+    tasks = [(index, fold) for fold in range(data.fold_count) for index in range(len(models))]
     outcomes = in_parallel(attempt, tasks, progress)
     by_model = (zip(*outcomes[index :: len(models)], strict=True) for index in range(len(models)))
     found = [Candidate(list(members), np.concatenate(held)) for members, held in by_model]
@@ -92,7 +102,9 @@ class Judge:
         self.y, self.weights = data.y[rows], data.weights[rows]
         floor = data.scaling.noise_floor
         least = min(robust_rmse(self.y, one, self.weights, floor).item() for one in predictions)
-        self.cap = 5 * max(least, floor.item())
+        # Where noise changes with x, real errors reach far beyond the typical one.
+        least = max(least, floor.item())
+        self.cap = np.clip(0.5, 5 * least, 20 * least)
         # Rows that all miss are outliers. They would only blunt the ratios of errors.
         hit = np.any([np.abs(self.y - one) < self.cap for one in predictions], axis=0)
         self.weights = self.weights * hit.ravel()
@@ -110,18 +122,17 @@ class Judge:
         return bool(beyond_chance and self.error(new) < 0.99 * self.error(old))
 
 
-def blend(data: Data, candidates: Sequence[Candidate], picks: int = 6) -> NDArray:
-    """Each candidate's share of the best average, by greedy selection with replacement.
+def blend(data: Data, predictions: Sequence[NDArray], picks: int = 6) -> NDArray:
+    """The shares of held-out `predictions` in their best average, picked greedily.
 
-    The first candidate is the simplest, and stands alone unless the average is clearly better.
+    The first is from the simplest model, and stands alone unless the average is clearly better.
     """
-    predictions = np.array([candidate.held_out for candidate in candidates])
-    judge, counts = Judge(data, list(predictions)), np.zeros(len(candidates))
-    options = np.eye(len(candidates))
+    judge, counts = Judge(data, predictions), np.zeros(len(predictions))
+    options = np.eye(len(predictions))
 
-    def average(counts: NDArray) -> NDArray:
-        return np.tensordot(counts / counts.sum(), predictions, 1)
+    def mixed(counts: NDArray) -> NDArray:
+        return np.tensordot(counts / counts.sum(), np.array(predictions), 1)
 
     for _ in range(picks):
-        counts = min(counts + options, key=lambda counts: judge.error(average(counts)))
-    return counts / picks if judge.clearly_better(average(counts), predictions[0]) else options[0]
+        counts = min(counts + options, key=lambda counts: judge.error(mixed(counts)))
+    return counts / picks if judge.clearly_better(mixed(counts), predictions[0]) else options[0]

@@ -43,7 +43,7 @@ def fit_default(
     for index, own in enumerate(targets):
         part = stage(progress, index / len(targets), (index + 1) / len(targets))
         # Members take consecutive seeds, which fits with different seeds must not share.
-        ensembles.append(fit_ensemble(own, own.scaling.convert(trainer), 100 * seed, part))
+        ensembles.append(fit_ensemble(own, own.scaling.convert(trainer), 1000 * seed, part))
         leader = max(ensembles[-1].members, key=lambda member: member.share).trained
         standing_in = on_plain_inputs(leader.model, leader.params)
         posteriors.append(Posterior(*standing_in, leader.state.covariance))

@@ -1,45 +1,40 @@
 """The default fit of one target: an average of networks, and a fine level where it helps."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jwnn import detail
-from jwnn.jobs.candidates import ROUNDS, SEARCH_ROWS, Candidate, Judge, blend, train_member
+from jwnn.jobs.candidates import (
+    ROUNDS,
+    SEARCH_ROWS,
+    Candidate,
+    Member,
+    average,
+    blend,
+    train_member,
+    try_models,
+)
+from jwnn.jobs.consensus import agreeing, without_gross_outliers
 from jwnn.jobs.data import Data
+from jwnn.jobs.fine_level import MOST_INPUTS, fit_level
 from jwnn.jobs.parallel import Progress, in_parallel, stage
 from jwnn.jobs.search import allowance, search, work
-from jwnn.jobs.training import Trained
 from jwnn.models import Linear, Model
-from jwnn.models.fine import Fine
 from jwnn.shapes import Params
 from jwnn.trainers import LevenbergMarquardt
 
-_MEMBERS = 8  # restarts to average, if the budget allows
-_FINE_ROWS = 30_000
-_FINE_INPUTS = 32
+_MEMBERS = 24  # networks to average, if the budget allows
+_FEW_ROWS = 2500
 
-
-class Member(NamedTuple):
-    share: float
-    trained: Trained
+Chosen = list[tuple[float, Candidate]]  # with each one's share of the average
 
 
 class Ensemble(NamedTuple):
     members: list[Member]
-    fine: tuple[Model, Params] | None
+    levels: list[tuple[Model, Params]]
     held_out: NDArray  # what the same recipe predicted for the held-out rows of the sample
-
-
-class _Detail(NamedTuple):
-    kernel: detail.Kernel
-    centres: NDArray
-    weights: NDArray
-
-    def predict(self, X: NDArray) -> NDArray:
-        return self.kernel(X, self.centres) @ self.weights[:, None]
 
 
 def fit_ensemble(
@@ -47,78 +42,87 @@ def fit_ensemble(
 ) -> Ensemble:
     """Choose on the folds of a sample, and then train what was chosen on all of `data`."""
     sample = data.sample(SEARCH_ROWS)
-    candidates = search(sample, trainer, seed, stage(progress, 0, 0.6))
-    shares = blend(sample, candidates)
+    candidates = search(sample, trainer, seed, stage(progress, 0, 0.45))
+    shares = blend(sample, [candidate.held_out for candidate in candidates])
     chosen = [pair for pair in zip(shares, candidates, strict=True) if pair[0]]
-    held_out = np.sum([share * candidate.held_out for share, candidate in chosen], axis=0)
+    chosen = _with_restarts(chosen, sample, trainer, seed + 100, stage(progress, 0.45, 0.7))
+    line = [(1.0, candidates[0])]
 
-    def detail_without(fold: int) -> NDArray:
-        members = [Member(share, candidate.members[fold]) for share, candidate in chosen]
-        found = _fit_detail(members, sample, sample.training(fold))
-        return found.predict(sample.X[sample.held_out(fold)])
+    # Narrow units refine the average. With few rows, wide ones on a line can rival it.
+    refinable = data.X.shape[1] <= MOST_INPUTS
+    rivalled = refinable and len(sample.X) <= _FEW_ROWS and shares[0] < 1
 
-    use_fine = data.X.shape[1] <= _FINE_INPUTS
-    if use_fine:
-        by_fold = in_parallel(detail_without, range(sample.fold_count), stage(progress, 0.6, 0.7))
-        refined = held_out + np.concatenate(by_fold)
-        use_fine = Judge(sample, [held_out, refined]).clearly_better(refined, held_out)
-        held_out = refined if use_fine else held_out
+    def predictions(fold: int) -> NDArray:
+        networks, rows = agreeing(_members(chosen, fold), sample.X), sample.training(fold)
+        X = sample.X[sample.held_out(fold)]
+        found = [average(networks, X)] * 3
+        if refinable:
+            found[1] = found[0] + fit_level(
+                networks, networks, detail.NARROW, sample, rows
+            ).predict(X)
+        if rivalled:
+            base = _members(line, fold)
+            wide = fit_level(base, networks, detail.WIDE, sample, rows)
+            found[2] = average(base, X) + wide.predict(X)
+        return np.array(found)
 
-    members = _train_on_all(chosen, data, sample, trainer, seed, stage(progress, 0.7, 1))
-    fine = None
-    if use_fine:
-        (found,) = in_parallel(lambda rows: _fit_detail(members, data, rows), [data.training()])
-        params = Fine.assemble(found.weights, found.centres, *found.kernel)
-        fine = Fine(units=len(found.centres)), params
-    return Ensemble(members, fine, held_out)
+    by_fold = in_parallel(predictions, range(sample.fold_count), stage(progress, 0.7, 0.85))
+    held_out = np.concatenate(by_fold, axis=1)
+    plain, narrow, wide = blend(sample, list(held_out))
+
+    networks = _train_on_all(chosen, data, trainer, seed, stage(progress, 0.85, 1))
+    base = _train_on_all(line, data, trainer, seed, None) if wide else []
+    members = [Member((plain + narrow) * share, trained) for share, trained in networks]
+    members += [Member(wide * share, trained) for share, trained in base]
+    wanted = [(narrow, networks, detail.NARROW), (wide, base, detail.WIDE)]
+    levels = in_parallel(
+        lambda one: fit_level(one[1], networks, one[2], data, data.training()).as_model(one[0]),
+        [one for one in wanted if one[0]],
+    )
+    return Ensemble(members, levels, np.tensordot([plain, narrow, wide], held_out, 1))
+
+
+def _with_restarts(
+    chosen: Chosen, data: Data, trainer: LevenbergMarquardt, seed: int, progress: Progress | None
+) -> Chosen:
+    """Each chosen network splits its share with as many restarts as are affordable.
+
+    They leave out folds too, so that held-out errors show what averaging gains.
+    """
+    rows = len(data.training(0))
+    budget = 0.6 * allowance(rows, data.X.shape[1]) / data.fold_count
+    models: list[Model] = []
+    for share, candidate in chosen:
+        wanted = round(share * _MEMBERS / data.fold_count) - 1
+        affordable = int(share * budget / work(candidate.size, rows, ROUNDS))
+        if not isinstance(candidate.model, Linear):
+            models += [candidate.model] * min(wanted, affordable)
+    cleaner = without_gross_outliers(data, _members(chosen))
+    restarts = try_models(models, trainer, seed, cleaner, progress)
+    groups = [
+        [first, *(one for one in restarts if one.model == first.model)] for _, first in chosen
+    ]
+    pairs = zip(chosen, groups, strict=True)
+    return [(share / len(group), one) for (share, _), group in pairs for one in group]
 
 
 def _train_on_all(
-    chosen: Sequence[tuple[float, Candidate]],
-    data: Data,
-    sample: Data,
-    trainer: LevenbergMarquardt,
-    seed: int,
-    progress: Progress | None,
+    chosen: Chosen, data: Data, trainer: LevenbergMarquardt, seed: int, progress: Progress | None
 ) -> list[Member]:
-    """The folds' members go on for one round, beside as many fresh restarts as are affordable."""
-    rows, sampled = data.training(), sample.training()
-    budget = 0.6 * allowance(len(sampled), data.X.shape[1])
-    tasks: list[tuple[float, Candidate, int]] = []
-    for share, candidate in chosen:
-        affordable = int(share * budget / work(candidate.size, len(sampled), ROUNDS))
-        count = max(len(candidate.members), min(round(share * _MEMBERS), 1 + affordable))
-        count = 1 if isinstance(candidate.model, Linear) else count
-        tasks += [(share / count, candidate, index) for index in range(count)]
-    # Past the sample, one round on more rows may cost three times what the search was allowed.
-    per_row = sum(work(candidate.size, 10**6, 1) for _, candidate, _ in tasks) / 10**6
-    rows = rows[: max(len(sampled), int(5 * budget / per_row))]
+    """Every member goes on for one round with all the rows, or with as many as are affordable."""
+    per_row = sum(len(one.members) * work(one.size, 10**6, 1) for _, one in chosen) / 10**6
+    affordable = int(3 * allowance(SEARCH_ROWS, data.X.shape[1]) / per_row)
+    rows = data.training()[: max(2 * SEARCH_ROWS, affordable)]
 
-    def finish(task: tuple[float, Candidate, int]) -> Member:
-        share, candidate, index = task
-        if index < len(candidate.members):
-            trained = candidate.members[index]
-        else:
-            trained = train_member(
-                candidate.model, trainer, seed + index, sample, sampled, ROUNDS - 1
-            )
-        return Member(share, train_member(trained, trainer, seed, data, rows, 1).require_finite())
+    def finish(member: Member) -> Member:
+        trained = train_member(member.trained, trainer, seed, data, rows, rounds=1)
+        return Member(member.share, trained.require_finite())
 
-    tasks.sort(key=lambda task: (task[2] < len(task[1].members), -task[1].size))  # longest first
-    return in_parallel(finish, tasks, progress)
+    return agreeing(in_parallel(finish, _members(chosen), progress), data.X)
 
 
-def _fit_detail(members: Sequence[Member], data: Data, rows: NDArray) -> _Detail:
-    """Fit what the members leave of `rows`, less those that they took for outliers."""
-    rows = rows[:_FINE_ROWS]
-    X, y = data.X[rows], data.y[rows]
-    residuals, trust = np.zeros(len(rows)), np.zeros(len(rows))
-    for share, trained in members:
-        own = y - trained.predict(X)
-        residuals += share * own.ravel()
-        trust += share * trained.trust(own).ravel()
-    weights = np.minimum(3 * trust, 1)
-    kept = weights > min(0.1, np.median(weights) / 2)
-    problem = X[kept], residuals[kept], (weights * data.weights[rows])[kept]
-    kernel = detail.learn_kernel(*problem)
-    return _Detail(kernel, *detail.solve(kernel, *problem))
+def _members(chosen: Chosen, fold: int | None = None) -> list[Member]:
+    """Those that left out `fold`, or all."""
+    if fold is not None:
+        return [Member(share, candidate.members[fold]) for share, candidate in chosen]
+    return [Member(share / len(one.members), own) for share, one in chosen for own in one.members]

@@ -21,12 +21,11 @@ def merge(ensembles: Sequence[Ensemble], output_shape: tuple[int, ...]) -> tuple
             for name in ("bias", "linear"):
                 term = np.multiply.outer(share * selector, trained.params[name])
                 affine[name] = affine.get(name, 0) + term
-            if isinstance(trained.model, Network):
+            if isinstance(trained.model, Network) and share:
                 family = trained.model.replace(units=1, linear=False)
                 units = _routed(trained.params["units"], share * selector)
                 families.setdefault(family, []).append(units)
-        if ensemble.fine:
-            fine_levels.append((ensemble.fine[0], _routed(ensemble.fine[1], selector)))
+        fine_levels += [(model, _routed(params, selector)) for model, params in ensemble.levels]
 
     parts: list[tuple[Model, Params]] = [(Linear(), affine)]
     for family, members in families.items():

@@ -54,8 +54,8 @@ class LevenbergMarquardt(Trainer):
     """
 
     epochs: int = static(default=100)
-    loss: Loss = Mixture()
-    scale: Scale = Learnt()
+    loss: Loss = Mixture(reach=3.0)
+    scale: Scale = Learnt(3.0)  # from a large σ, the fit is smooth first and detailed later
     prior: Prior | None = Evidence()
     convex_epochs: Number = 15
     convex_c: Number = 0.7
