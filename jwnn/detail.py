@@ -93,15 +93,28 @@ def solve(
     return centres, cho_solve(cho_factor(matrix), pull)
 
 
+def left_out_errors(kernel: Kernel, X: NDArray, residuals: NDArray, weights: NDArray) -> NDArray:
+    """Each row's error when it is predicted from the rest of its block."""
+    errors = np.empty(len(X))
+    for rows in _blocks(X, np.arange(len(X))):
+        inverse = _inverse(kernel(X[rows], X[rows]), weights[rows])
+        errors[rows] = inverse @ residuals[rows] / np.diag(inverse)
+    return errors
+
+
+def _inverse(gram: NDArray, weights: NDArray) -> NDArray:
+    factor = lapack.dpotrf(gram + np.diag(1 / weights), lower=True)[0]
+    lower = lapack.dpotri(factor, lower=True)[0]
+    return lower + np.tril(lower, -1).T
+
+
 def _leave_one_out(
     kernel: Kernel, X: NDArray, residuals: NDArray, weights: NDArray
 ) -> tuple[float, NDArray]:
     """The weighted sum of squared leave-one-out errors, and its gradient in the logarithms."""
     X = X - X.mean(0)
     levels = kernel.levels(X, X)
-    factor = lapack.dpotrf(sum(levels) + np.diag(1 / weights), lower=True)[0]
-    inverse = lapack.dpotri(factor, lower=True)[0]
-    inverse += np.tril(inverse, -1).T
+    inverse = _inverse(np.sum(levels, axis=0), weights)
     solved, diagonal = inverse @ residuals, np.diag(inverse)
     errors = solved / diagonal
     # The derivative of the sum with respect to each entry of the kernel matrix.

@@ -15,11 +15,15 @@ _COMPARED_ROWS = 2000
 
 
 def without_gross_outliers(data: Data, members: Sequence[Member]) -> Data:
-    """`data` with no weight on rows that are far from the members' median, by any standard."""
+    """`data` with no weight on rows that are far from the members' median."""
     median = np.median([trained.predict(data.X) for _, trained in members], axis=0)
-    sizes = np.abs(data.y - median).ravel()
+    return replace(data, weights=data.weights * ~are_gross(np.abs(data.y - median).ravel(), data))
+
+
+def are_gross(sizes: NDArray, data: Data) -> NDArray:
+    """Which errors are large beside both the noise and the target's own spread."""
     noise = max(np.median(sizes) / MEDIAN_OF_NORMAL, data.scaling.noise_floor.item())
-    return replace(data, weights=data.weights * (sizes <= max(0.5, 6 * noise)))
+    return sizes > max(0.5, 6 * noise)
 
 
 def agreeing(members: Sequence[Member], X: NDArray) -> list[Member]:

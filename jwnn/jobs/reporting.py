@@ -87,7 +87,7 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, evidence: Evidence)
 
 def _described(model: Model) -> str:
     if isinstance(model, Warped):
-        return _described(model.inner)
+        return f"{_described(model.inner)}, seeing {len(model.columns)} skewed input(s) warped too"
     if isinstance(model, Sum):
         return " + ".join(map(_described, model.parts))
     units = getattr(model, "units", None)
