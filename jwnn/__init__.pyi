@@ -22,5 +22,6 @@ from .jobs.sweeping import sweep as sweep
 from .loop import Result as Result
 from .loop import Status as Status
 from .loop import run as run
+from .mixture import Mixture as Mixture
 from .storage import load as load
 from .storage import save as save

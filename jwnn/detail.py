@@ -1,5 +1,7 @@
 """Fitting the fine level, in NumPy: kernel ridge regression with learnt widths."""
 
+from functools import reduce
+from operator import add, iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -8,20 +10,21 @@ from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.optimize import minimize
 
 MOST_CENTRES = 2000
-_BLOCK_ROWS, _MOST_BLOCKS = 300, 8
+_BLOCK_ROWS = 300
+_EVALUATIONS = 25
 _PRIOR_PRECISION = 2.0  # on the logarithm of each width
 
 
 class Start(NamedTuple):
-    """Where the search for a kernel begins, and how long it goes on."""
+    """Where the search for a kernel begins."""
 
     sharpness: tuple[float, ...]  # of each level, times √inputs
     amplitudes: tuple[float, ...]
-    evaluations: int
+    blocks: int  # about how many to judge it on
 
 
-NARROW = Start((1.5, 6.0), (0.4, 0.4), 25)  # for what networks leave
-WIDE = Start((0.4, 1.5), (1000.0, 10.0), 40)  # for what a line leaves
+NARROW = Start((1.5, 6.0), (0.4, 0.4), 8)  # for what networks leave
+WIDE = Start((0.4, 1.5), (1000.0, 10.0), 2)  # for what a line leaves
 
 
 class Kernel(NamedTuple):
@@ -32,23 +35,24 @@ class Kernel(NamedTuple):
 
     def levels(self, X: NDArray, centres: NDArray) -> list[NDArray]:
         def level(sharpness: NDArray, amplitude: float) -> NDArray:
+            # ln a − ½|x − t|² as one product, since passes over the matrix are what takes time.
             first, second = X * sharpness, centres * sharpness
-            exponent = first @ second.T
-            exponent -= (first**2).sum(1)[:, None] / 2
-            exponent -= (second**2).sum(1) / 2
-            # The lower bound keeps out subnormal numbers, which are many times slower.
-            return amplitude * np.exp(np.clip(exponent, -40, 0, out=exponent), out=exponent)
+            left = np.column_stack([first, -(first**2).sum(1) / 2, np.ones(len(first))])
+            rest = np.log(amplitude) - (second**2).sum(1) / 2
+            exponent = left @ np.column_stack([second, np.ones(len(second)), rest]).T
+            # The bound keeps out subnormal numbers, which are many times slower.
+            return np.exp(np.maximum(exponent, -40, out=exponent), out=exponent)
 
         return list(map(level, self.sharpness, self.amplitudes))
 
     def __call__(self, X: NDArray, centres: NDArray) -> NDArray:
-        return np.sum(self.levels(X, centres), axis=0)
+        return reduce(iadd, self.levels(X, centres))
 
 
 def learn_kernel(X: NDArray, residuals: NDArray, weights: NDArray, start: Start) -> Kernel:
     """The kernel with the least leave-one-out error, within compact blocks of rows."""
     blocks = _blocks(X, np.arange(len(X)))
-    blocks = blocks[:: max(1, len(blocks) // _MOST_BLOCKS)]
+    blocks = blocks[:: max(1, len(blocks) // start.blocks)]
     rows = sum(map(len, blocks))
     inputs, levels = X.shape[1], len(start.amplitudes)
     first = np.log([*np.repeat(start.sharpness, inputs) / np.sqrt(inputs), *start.amplitudes])
@@ -71,7 +75,7 @@ def learn_kernel(X: NDArray, residuals: NDArray, weights: NDArray, start: Start)
     jumps = np.log(30) * np.eye(len(first))[is_width][-inputs:]
     logs = min([first, *(first + jumps)], key=lambda logs: cost(logs)[0])
     bounds = np.where(is_width[:, None], [-6, 7], np.add.outer(first, [-12, 10]))
-    limits = {"maxfun": start.evaluations, "maxiter": start.evaluations}
+    limits = {"maxfun": _EVALUATIONS, "maxiter": _EVALUATIONS, "gtol": 0.5}
     found = minimize(cost, logs, jac=True, method="L-BFGS-B", bounds=bounds, options=limits)
     return unpack(found.x)
 
@@ -103,9 +107,11 @@ def left_out_errors(kernel: Kernel, X: NDArray, residuals: NDArray, weights: NDA
 
 
 def _inverse(gram: NDArray, weights: NDArray) -> NDArray:
-    factor = lapack.dpotrf(gram + np.diag(1 / weights), lower=True)[0]
-    lower = lapack.dpotri(factor, lower=True)[0]
-    return lower + np.tril(lower, -1).T
+    """Of the kernel matrix plus the noise. `gram` is overwritten."""
+    gram.flat[:: len(gram) + 1] += 1 / weights
+    factor = lapack.dpotrf(gram.T, lower=True, overwrite_a=True)[0]
+    root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+    return root.T @ root
 
 
 def _leave_one_out(
@@ -114,18 +120,20 @@ def _leave_one_out(
     """The weighted sum of squared leave-one-out errors, and its gradient in the logarithms."""
     X = X - X.mean(0)
     levels = kernel.levels(X, X)
-    inverse = _inverse(np.sum(levels, axis=0), weights)
+    inverse = _inverse(reduce(add, levels), weights)
     solved, diagonal = inverse @ residuals, np.diag(inverse)
     errors = solved / diagonal
     # The derivative of the sum with respect to each entry of the kernel matrix.
     root = inverse * (np.abs(errors) * np.sqrt(2 * weights / diagonal))
-    cross = np.outer(inverse @ (weights * errors / diagonal), solved)
-    slope = root @ root.T - cross - cross.T
+    pair = np.array([inverse @ (weights * errors / diagonal), solved])
+    slope = root @ root.T
+    slope -= pair.T @ pair[::-1]
     by_sharpness, by_amplitude = [], []
     for level, sharpness in zip(levels, kernel.sharpness, strict=True):
-        scaled, pulls = X * sharpness, slope * level
-        by_sharpness.append(2 * ((pulls @ scaled * scaled).sum(0) - pulls.sum(1) @ scaled**2))
-        by_amplitude.append(pulls.sum())
+        level *= slope
+        scaled, totals = X * sharpness, level.sum(1)
+        by_sharpness.append(2 * ((level @ scaled * scaled).sum(0) - totals @ scaled**2))
+        by_amplitude.append(totals.sum())
     return weights @ errors**2, np.append(by_sharpness, by_amplitude)
 
 

@@ -89,8 +89,8 @@ def _fit(law: Mixture, z: NDArray, weights: NDArray) -> float:
 
 
 def _refit_outliers(
-    law: Mixture, errors: NDArray, z: NDArray, weights: NDArray, width: float, typical: float
-) -> tuple[Mixture, float]:
+    law: Mixture, errors: NDArray, z: NDArray, weights: NDArray, width: Any, typical: float
+) -> tuple[Mixture, Any]:
     """Outliers have one width in the units of y, whatever the inliers' σ is at their row."""
     outliers = weights * law.outlier_probability(z)
     share, width = law.outlier_law(errors, outliers, weights, width)

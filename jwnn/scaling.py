@@ -1,6 +1,6 @@
 """The change between the user's units and the standard ones in which whole jobs train."""
 
-from typing import Any, Protocol, Self, TypeVar, runtime_checkable
+from typing import Any, TypeVar
 
 import jax
 
@@ -31,18 +31,14 @@ class Scaling(Component, kind="scaling"):
         return y * self.y_spread + self.y_centre
 
     def convert(self, tree: Tree) -> Tree:
-        """Restate, in standard units, every setting in `tree` that is given in the user's."""
+        """Restate, in standard units, every setting in `tree` that is given in the user's.
+
+        A component with such settings has a method `rescaled(scaling)`.
+        """
 
         def has_units(node: Any) -> bool:
-            return isinstance(node, HasUnits)
+            return hasattr(node, "rescaled")
 
         return jax.tree.map(
             lambda node: node.rescaled(self) if has_units(node) else node, tree, is_leaf=has_units
         )
-
-
-@runtime_checkable
-class HasUnits(Protocol):
-    """A component with settings in the units of the user's x or y."""
-
-    def rescaled(self, scaling: Scaling) -> Self: ...

@@ -14,7 +14,7 @@ import numpy as np
 from jwnn.atomic import replacing
 from jwnn.component import KINDS, Component
 from jwnn.errors import InputError
-from jwnn.jobs.fitted import Product
+from jwnn.jobs.product import Product
 
 FORMAT = 1
 _MOST_EXPANSION = 100  # of a file that someone has compressed

@@ -109,7 +109,7 @@ def test_frames_are_matched_by_name_and_text_is_categories(wave):
     new = pd.DataFrame({"kind": ["b", "None", "unseen", None, "c"], "u": [0, 0, 0, 0, None]})
     np.testing.assert_allclose(fitted.predict(new), [2, 0, np.nan, np.nan, np.nan], atol=0.1)
     assert fitted.cautions(new)[0].startswith("3 row(s) lack")
-    with pytest.raises(jwnn.InputError, match="lacks the column.*'kind'"):
+    with pytest.raises(jwnn.InputError, match=r"lacks the column.*'kind'"):
         fitted.predict(frame[["u"]])
 
 
@@ -117,7 +117,7 @@ def test_scattered_gaps_name_the_worst_columns():
     rng = np.random.default_rng(0)
     X = np.where(rng.random((1000, 100)) < 0.02, np.nan, rng.random((1000, 100)))
     X[:200, 41] = np.nan
-    with pytest.raises(jwnn.InputError, match="have every input.*most gaps are 'x42'"):
+    with pytest.raises(jwnn.InputError, match=r"have every input.*most gaps are 'x42'"):
         jwnn.fit(X, rng.random(1000))
 
 

@@ -97,7 +97,7 @@ def test_mixture_learns_the_share_of_outliers_and_the_noise():
 
 def test_names_are_forgiving_and_mistakes_are_named():
     assert Loss.named("Geman_McClure") == jwnn.losses.GemanMcClure()
-    with pytest.raises(jwnn.InputError, match="Unknown loss 'welsh'. Did you mean 'welsch'"):
+    with pytest.raises(jwnn.InputError, match=r"Unknown loss 'welsh'. Did you mean 'welsch'"):
         Loss.named("welsh")
     with pytest.raises(jwnn.InputError, match="c must be a positive number"):
         Loss.named("huber", c=0)

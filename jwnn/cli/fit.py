@@ -5,6 +5,7 @@ example:
 """
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 import jwnn
 from jwnn.cli import files, output, training
@@ -30,7 +31,7 @@ def run(arguments: Namespace) -> None:
     _, X, y, options = training.read_problem(arguments, text_target=arguments.classify)
     job = jwnn.classify if arguments.classify else jwnn.fit
     with output.progress("Fitting") as progress:
-        fitted = job(X, y, loss=loss, progress=progress, **options)
+        fitted: Any = job(X, y, loss=loss, progress=progress, **options)
     training.save(fitted, arguments.output)
     if arguments.plot:
         draw = jwnn.plots.classes if arguments.classify else jwnn.plots.overview

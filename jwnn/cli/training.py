@@ -14,6 +14,17 @@ if TYPE_CHECKING:
 
     from jwnn.tables import Table
 
+MODELS = [
+    "elliptical",
+    "ridge",
+    "tensor",
+    "radial",
+    "neuron",
+    "double-neuron",
+    "multiresolution",
+    "linear",
+]
+
 
 class Problem(NamedTuple):
     table: "Table"
@@ -27,7 +38,7 @@ def add_arguments(parser: ArgumentParser, trainer: str | None = None) -> None:
     add("data", metavar="DATA", help="a CSV, text or xlsx table")
     add("--target", nargs="+", required=True, metavar="Y", help="the columns to predict")
     add("--inputs", nargs="+", metavar="X", help="the columns to predict from (default: the rest)")
-    add("--model", metavar="NAME", help="elliptical, ridge, linear, ...")
+    add("--model", metavar="NAME", help="one plain model: " + ", ".join(MODELS))
     add("--units", type=int, metavar="N", help="one plain network of this size")
     add("--trainer", default=trainer, metavar="NAME", help="batch, or recursive for one pass")
     add("--weights", metavar="W", help="a column of sample weights")

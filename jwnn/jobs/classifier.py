@@ -1,7 +1,6 @@
 """The value that `classify` hands back: a trained model that speaks the user's labels."""
 
-import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax.numpy as jnp
@@ -13,8 +12,8 @@ from jwnn.component import static
 from jwnn.errors import InputError
 from jwnn.jobs.calibration import Calibration, measures
 from jwnn.jobs.columns import Columns
-from jwnn.jobs.fitted import Product
 from jwnn.jobs.labels import MISSING, Labels
+from jwnn.jobs.product import Product
 from jwnn.jobs.summary import Summary
 from jwnn.jobs.training import predict
 from jwnn.models.base import Model
@@ -23,34 +22,24 @@ from jwnn.shapes import Params
 
 
 class ClassifierSummary(Summary):
-    inputs: tuple[str, ...] = static()
-    target: tuple[str, ...] = static()
-    rows_used: int = static()
-    rows_skipped: int = static()
     classes: tuple[Any, ...] = static()
     counts: tuple[int, ...] = static()  # the rows of each class that were learnt from
     model: str = static()
     parameters: int = static()
     validation: str = static()
     held_out: tuple[tuple[str, float], ...] = static()  # the figures of `Classifier.score`
-    notes: tuple[str, ...] = static()
 
     def as_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self) | {"held_out": dict(self.held_out)}
+        return super().as_dict() | {"held_out": dict(self.held_out)}
 
-    def __str__(self) -> str:
+    def lines(self) -> Iterator[tuple[str, str]]:
         counted = zip(self.classes, self.counts, strict=True)
-        lines = [
-            ("inputs", ", ".join(self.inputs)),
-            ("rows", f"{self.rows_used} used, {self.rows_skipped} skipped"),
-            ("target", self.target[0]),
-            ("classes", ", ".join(f"{label} ({count})" for label, count in counted)),
-            ("model", f"{self.model}; {self.parameters} parameters"),
-            ("held out", self.validation),
-            *((f"  {name.replace('_', ' ')}", f"{value:.4g}") for name, value in self.held_out),
-            *(("note", note) for note in self.notes),
-        ]
-        return "\n".join(f"{name:<18}{text}" for name, text in lines)
+        yield "target", self.target[0]
+        yield "classes", ", ".join(f"{label} ({count})" for label, count in counted)
+        yield "model", f"{self.model}; {self.parameters} parameters"
+        yield "held out", self.validation
+        for name, value in self.held_out:
+            yield f"  {name.replace('_', ' ')}", f"{value:.4g}"
 
 
 class Classifier(Product):
@@ -61,7 +50,6 @@ class Classifier(Product):
     params: Params
     calibration: Calibration
     scaling: Scaling
-    inputs: Columns
     labels: Labels
     summary: ClassifierSummary
 
@@ -121,21 +109,12 @@ class Classifier(Product):
 
         return function
 
-    def cautions(self, X: Any) -> list[str]:
-        """What to know before trusting the predictions for `X`."""
-        missing = np.isnan(self.inputs.encode(X)).any(1).sum()
-        lines = [f"{missing} row(s) lack an input or have an unseen category, and stay empty."]
-        return lines if missing else []
-
     def verify(self) -> None:
         if (
             self.probabilities(np.full((1, len(self.inputs.used)), np.nan)).size
             != self.classes.size
         ):
             raise ValueError("its model and its classes differ in number")
-
-    def __str__(self) -> str:
-        return str(self.summary)
 
     def _likeliest(self, probabilities: NDArray) -> NDArray:
         labels, missing = self.classes[probabilities.argmax(1)], np.isnan(probabilities).any(1)

@@ -87,7 +87,7 @@ def classify(
         held_out=tuple(held_out.items()),
         notes=data.notes,
     )
-    return Classifier(scores, params, best.calibration, data.scaling, data.inputs, known, summary)
+    return Classifier(data.inputs, summary, scores, params, best.calibration, data.scaling, known)
 
 
 class _Candidate(NamedTuple):
@@ -180,7 +180,7 @@ def _prepare(X: Any, labels: Any, known: Labels, weights: Any, validation: Any) 
     ones = np.ones(y.shape[1])
     scaling = data.scaling.replace(y_centre=0 * ones, y_spread=ones, noise_floor=_NOISE * ones)
     data = replace(data, y=y, scaling=scaling)
-    return data if data.split.description == "whole groups" else _stratified(data)
+    return data if data.split.by_groups else _stratified(data)
 
 
 def _stratified(data: Data) -> Data:

@@ -1,16 +1,15 @@
 """The fit that needs no settings: an ensemble for each target, merged into one model."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from jwnn.jobs.candidates import SEARCH_ROWS
+from jwnn.jobs.candidates import SEARCH_ROWS, linear_held_out
 from jwnn.jobs.data import Data
 from jwnn.jobs.ensemble import fit_ensemble
 from jwnn.jobs.merging import merge
 from jwnn.jobs.parallel import Progress, stage
+from jwnn.jobs.reporting import Findings
 from jwnn.jobs.training import Trained
 from jwnn.jobs.uncertainty import Posterior
 from jwnn.models.base import FIXED, Model
@@ -19,15 +18,9 @@ from jwnn.shapes import Params
 from jwnn.trainers import LevenbergMarquardt
 
 
-class DefaultFit(NamedTuple):
-    trained: Trained
-    held_out: NDArray  # predictions for the held-out rows of `data.sample(SEARCH_ROWS)`
-    posteriors: list[Posterior]
-
-
 def fit_default(
     data: Data, trainer: LevenbergMarquardt, seed: int, progress: Progress | None
-) -> DefaultFit:
+) -> tuple[Trained, Findings]:
     """Each target has its own search, since one may be simple and the next not."""
     seen = data.X[data.training()[:SEARCH_ROWS]]
     columns = skewed_columns(seen)
@@ -50,4 +43,8 @@ def fit_default(
 
     model, params = on_plain_inputs(*merge(ensembles, data.output_shape))
     held_out = np.hstack([ensemble.held_out for ensemble in ensembles])
-    return DefaultFit(Trained(model, params, None, False, leader.curve), held_out, posteriors)
+    # Zeros in place of the warped inputs let the baseline use the linear candidate's program.
+    sample = data.sample(SEARCH_ROWS)
+    linear = linear_held_out(replace(sample, X=np.pad(sample.X, ((0, 0), (0, len(columns))))))
+    findings = Findings(sample, held_out, linear, posteriors)
+    return Trained(model, params, None, False, leader.curve), findings

@@ -79,7 +79,7 @@ def density(
         quantiles=tuple(quantiles.tolist()),
         notes=tuple(notes),
     )
-    return Density(estimate.polygon, sample.centre, sample.spread, sample.column, summary)
+    return Density(sample.column, summary, estimate.polygon, sample.centre, sample.spread)
 
 
 def _by_likelihood(sample: Sample, kernel: Kernel | None, units: int | None) -> _Estimate:

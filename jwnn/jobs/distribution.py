@@ -1,6 +1,6 @@
 """The value that `density` hands back: a probability law in the user's units."""
 
-import dataclasses
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
@@ -11,44 +11,34 @@ from jwnn.component import static
 from jwnn.densities.polygons import Polygon
 from jwnn.errors import InputError
 from jwnn.jobs.columns import Columns, as_numbers
-from jwnn.jobs.fitted import Product
+from jwnn.jobs.product import Product
 from jwnn.jobs.summary import Summary
 
 SHOWN_SHARES = (0.01, 0.25, 0.5, 0.75, 0.99)
 
 
 class DensitySummary(Summary):
-    inputs: tuple[str, ...] = static()  # none; every command's report has this entry
-    target: tuple[str, ...] = static()
-    rows_used: int = static()
-    rows_skipped: int = static()
     method: str = static()
     kernel: str = static()  # with `units`, of the leading network if several are averaged
     units: int = static()
     networks: int = static()
     histogram_error: float | None = static()
     quantiles: tuple[float, ...] = static()  # at `SHOWN_SHARES`
-    notes: tuple[str, ...] = static()
 
     def as_dict(self) -> dict[str, Any]:
         quantiles = dict(zip(map(str, SHOWN_SHARES), self.quantiles, strict=True))
-        return dataclasses.asdict(self) | {"quantiles": quantiles}
+        return super().as_dict() | {"quantiles": quantiles}
 
-    def __str__(self) -> str:
+    def lines(self) -> Iterator[tuple[str, str]]:
         others = f", averaged with {self.networks - 1} runner(s)-up" if self.networks > 1 else ""
-        lines = [
-            ("density of", self.target[0]),
-            ("rows", f"{self.rows_used} used, {self.rows_skipped} skipped"),
-            ("model", f"{self.units} {self.kernel} unit(s) by {self.method}{others}"),
-        ]
+        yield "density of", self.target[0]
+        yield "model", f"{self.units} {self.kernel} unit(s) by {self.method}{others}"
         if self.histogram_error is not None:
-            lines.append(("histogram RMSE", f"{self.histogram_error:.4g}"))
+            yield "histogram RMSE", f"{self.histogram_error:.4g}"
         # An offset must not hide the digits in which the quantiles differ.
         digits = 4 + int(np.log10(max(1, abs(self.quantiles[2]) / (np.ptp(self.quantiles) or 1))))
         for share, value in zip(SHOWN_SHARES, self.quantiles, strict=True):
-            lines.append((f"{share:>3.0%} lie below", f"{value:.{digits + 1}g}"))
-        lines += [("note", note) for note in self.notes]
-        return "\n".join(f"{name:<18}{text}" for name, text in lines)
+            yield f"{share:>3.0%} lie below", f"{value:.{digits + 1}g}"
 
 
 class Density(Product):
@@ -57,7 +47,6 @@ class Density(Product):
     polygon: Polygon  # in standard units
     centre: float
     spread: float
-    inputs: Columns
     summary: DensitySummary
 
     def pdf(self, x: ArrayLike) -> NDArray:
@@ -124,9 +113,6 @@ class Density(Product):
     def verify(self) -> None:
         if not (self.polygon.is_density() and self.spread > 0 and np.isfinite(self.centre)):
             raise ValueError("its curve is not a density")
-
-    def __str__(self) -> str:
-        return str(self.summary)
 
     def _standard(self, x: ArrayLike) -> NDArray:
         return (_numbers(x) - self.centre) / self.spread

@@ -26,7 +26,7 @@ from jwnn.shapes import Params
 from jwnn.trainers import LevenbergMarquardt
 
 _MEMBERS = 24  # networks to average, if the budget allows
-_FEW_ROWS = 2500
+_FEW_ROWS = 2000
 
 Chosen = list[tuple[float, Candidate]]  # with each one's share of the average
 

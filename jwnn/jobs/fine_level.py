@@ -12,6 +12,7 @@ from jwnn.jobs.candidates import Member, average
 from jwnn.jobs.consensus import are_gross
 from jwnn.jobs.data import Data
 from jwnn.metrics import MEDIAN_OF_NORMAL
+from jwnn.models.base import Model
 from jwnn.models.fine import Fine
 from jwnn.shapes import Params
 
@@ -29,7 +30,7 @@ class Level(NamedTuple):
     def predict(self, X: NDArray) -> NDArray:
         return self.kernel(X, self.centres) @ self.weights[:, None]
 
-    def as_model(self, share: float) -> tuple[Fine, Params]:
+    def as_model(self, share: float) -> tuple[Model, Params]:
         params = Fine.assemble(share * self.weights, self.centres, *self.kernel)
         return Fine(units=len(self.centres)), params
 

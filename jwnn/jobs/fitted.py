@@ -8,10 +8,11 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from jwnn.component import Component, static
+from jwnn.component import static
 from jwnn.errors import InputError
 from jwnn.jobs.columns import Columns
 from jwnn.jobs.data import encode_pair, whole_rows
+from jwnn.jobs.product import Product
 from jwnn.jobs.summary import FitSummary
 from jwnn.jobs.training import predict
 from jwnn.jobs.uncertainty import Uncertainty
@@ -20,14 +21,6 @@ from jwnn.models.base import Model
 from jwnn.scaling import Scaling
 from jwnn.shapes import Params
 from jwnn.trainers.base import Trainer
-
-
-class Product(Component, kind="product"):
-    """Whatever a job hands back. It can be saved, and has a `summary`."""
-
-    def verify(self) -> None:
-        """Raise if the parts do not fit together, as those from a damaged file may not."""
-        raise NotImplementedError
 
 
 class Fitted(Product):
@@ -39,7 +32,6 @@ class Fitted(Product):
     state: Any
     curve: NDArray  # the mean absolute residual that each training step met, in standard units
     scaling: Scaling
-    inputs: Columns
     targets: Columns
     uncertainty: Uncertainty
     summary: FitSummary
@@ -94,19 +86,13 @@ class Fitted(Product):
         return function
 
     def cautions(self, X: Any) -> list[str]:
-        """What to know before trusting the predictions for `X`."""
         standard = self.scaling.standard_x(self.inputs.encode(X))
-        counts = {
-            "lack an input or have an unseen category, and stay empty": np.isnan(standard).any(1),
-            "lie far outside the training data": self.uncertainty.remoteness(standard) > 1,
-        }
-        return [f"{rows.sum()} row(s) {what}." for what, rows in counts.items() if rows.any()]
+        far = np.sum(self.uncertainty.remoteness(standard) > 1)
+        lines = [f"{far} row(s) lie far outside the training data."] if far else []
+        return super().cautions(X) + lines
 
     def verify(self) -> None:
         self.predict(np.full((1, len(self.inputs.used)), np.nan))
-
-    def __str__(self) -> str:
-        return str(self.summary)
 
     def _predict(self, X: NDArray) -> NDArray:
         standard = predict(self.model, self.params, self.scaling.standard_x(X))

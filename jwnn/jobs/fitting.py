@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 import jwnn.jobs.refining  # noqa: F401  (registers how a multiresolution network starts)
-from jwnn.jobs.candidates import SEARCH_ROWS, TRAINER
+from jwnn.jobs.candidates import TRAINER, linear_held_out
 from jwnn.jobs.data import Data, prepare
 from jwnn.jobs.default_fit import fit_default
 from jwnn.jobs.defaults import choose_model, choose_trainer
 from jwnn.jobs.fitted import Fitted
 from jwnn.jobs.parallel import Progress, in_parallel, stage
-from jwnn.jobs.reporting import Evidence, conclude
+from jwnn.jobs.reporting import Findings, conclude
 from jwnn.jobs.training import predict_held_out, train
 from jwnn.jobs.uncertainty import Posterior
 from jwnn.losses import Loss
@@ -46,9 +46,8 @@ def fit(
         # This fit chooses on held-out rows, so it cannot do without them.
         validation = None if np.isscalar(validation) and validation == 0 else validation
         data = prepare(X, y, weights, validation)
-        trained, held_out, posteriors = fit_default(data, batch, seed, progress)
-        evidence = Evidence(data.sample(SEARCH_ROWS), held_out, posteriors)
-        return conclude(data, trained, batch, evidence)
+        trained, findings = fit_default(data, batch, seed, progress)
+        return conclude(data, trained, batch, findings)
     data = prepare(X, y, weights, validation)
     model = choose_model(model, units, data)
     return fit_one(data, model, choose_trainer(trainer, loss, model), seed, progress)
@@ -65,5 +64,7 @@ def fit_one(
     ]
     trained, *by_fold = in_parallel(lambda run: run(), runs, stage(progress, 0, 0.9))
     trained.require_finite()
-    held_out = np.concatenate(by_fold) if by_fold else None
-    return conclude(data, trained, trainer, Evidence(data, held_out, Posterior.of(trained)))
+    held_out, linear = (np.concatenate(by_fold), linear_held_out(data)) if by_fold else (None, None)
+    return conclude(
+        data, trained, trainer, Findings(data, held_out, linear, Posterior.kept_by(trained))
+    )

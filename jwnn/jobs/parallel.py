@@ -3,13 +3,18 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeAlias, TypeVar
 
 import jax
+import scipy.linalg  # noqa: F401  (loads the BLAS that JAX calls, so that it can be limited)
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Progress: TypeAlias = Callable[[int, int], None]  # called with (done, total)
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def cores() -> int:
@@ -27,6 +32,8 @@ def in_parallel(
 
     items, outcomes = list(items), []
     pool = ThreadPoolExecutor(cores())
+    # Beside our threads, BLAS's own spin and wait for each other, and take three times as long.
+    limit = _thread_pools().limit(limits=1, user_api="blas")
     try:
         for outcome in pool.map(in_float64, items):
             outcomes.append(outcome)
@@ -34,6 +41,7 @@ def in_parallel(
                 progress(len(outcomes), len(items))
     finally:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the whole queue
+        limit.restore_original_limits()
     return outcomes
 
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jwnn.jobs.candidates import linear_held_out
 from jwnn.jobs.data import Data
 from jwnn.jobs.fitted import Fitted
 from jwnn.jobs.summary import FitSummary
@@ -20,19 +19,20 @@ _SHUFFLED_ROWS = 256
 _DRIFT = 1.4
 
 
-class Evidence(NamedTuple):
+class Findings(NamedTuple):
     """Predictions for the held-out rows of some data, which may be a sample of all."""
 
     data: Data
     held_out: NDArray | None
+    linear: NDArray | None  # a linear model's
     posteriors: list[Posterior]
 
 
-def conclude(data: Data, trained: Trained, trainer: Trainer, evidence: Evidence) -> Fitted:
+def conclude(data: Data, trained: Trained, trainer: Trainer, findings: Findings) -> Fitted:
     rows = data.training()
     X, y = data.X[rows], data.y[rows]
     predicted = trained.predict(X)
-    notes, held_out = list(data.notes), evidence.held_out
+    notes, held_out = list(data.notes), findings.held_out
     if held_out is not None and not np.isfinite(held_out).all():
         notes.append("Training diverged on a fold, so there is no held-out error.")
         held_out = None
@@ -42,15 +42,15 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, evidence: Evidence)
 
     errors: list[tuple[float, ...] | None] = [None, None]
     if held_out is None:
-        uncertainty = Uncertainty.fit(data, rows, predicted, evidence.posteriors)
+        uncertainty = Uncertainty.fit(data, rows, predicted, findings.posteriors)
     else:
-        judged, held = evidence.data, evidence.data.all_held_out()
-        uncertainty = Uncertainty.fit(judged, held, held_out, evidence.posteriors)
+        judged, held = findings.data, findings.data.all_held_out()
+        uncertainty = Uncertainty.fit(judged, held, held_out, findings.posteriors)
         inliers = 1 - uncertainty.outlier_probability(judged.X[held], held_out, judged.y[held])
         weights = (inliers > 0.5) * judged.weights[held, None] + 1e-300
         errors = [
             in_user_units(np.sqrt(np.average((judged.y[held] - own) ** 2, 0, weights)))
-            for own in (held_out, linear_held_out(judged))
+            for own in (held_out, findings.linear)
         ]
         notes += _drift(judged, held_out, robust_error(data, rows, predicted))
 

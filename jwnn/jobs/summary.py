@@ -10,16 +10,30 @@ PerTarget = tuple[float, ...]
 
 
 class Summary(Component, kind="summary"):
-    """What a job reports. It has `as_dict` and prints as text."""
-
-
-class FitSummary(Summary):
-    """Errors are RMSEs over the held-out rows that are not outliers, in the user's units."""
+    """What a job reports. Each kind adds its figures, and the `lines` that show them."""
 
     inputs: tuple[str, ...] = static()
     target: tuple[str, ...] = static()
     rows_used: int = static()
     rows_skipped: int = static()
+    notes: tuple[str, ...] = static()
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        raise NotImplementedError
+
+    def as_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def __str__(self) -> str:
+        lines = [("inputs", ", ".join(self.inputs))] if self.inputs else []
+        lines.append(("rows", f"{self.rows_used} used, {self.rows_skipped} skipped"))
+        lines += [*self.lines(), *(("note", note) for note in self.notes)]
+        return "\n".join(f"{name:<19} {text}" for name, text in lines)
+
+
+class FitSummary(Summary):
+    """Errors are RMSEs over the held-out rows that are not outliers, in the user's units."""
+
     model: str = static()
     parameters: int = static()
     validation: str = static()
@@ -28,22 +42,13 @@ class FitSummary(Summary):
     noise: PerTarget = static()  # the median σ of held-out errors
     outliers: tuple[int, ...] = static()
     importance: tuple[tuple[float, ...], ...] = static()  # for each target, a share for each input
-    notes: tuple[str, ...] = static()
 
-    def as_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
-
-    def __str__(self) -> str:
-        lines = [
-            ("inputs", ", ".join(self.inputs)),
-            ("rows", f"{self.rows_used} used, {self.rows_skipped} skipped"),
-            ("model", f"{self.model}; {self.parameters} parameters"),
-            ("held out", self.validation),
-        ]
+    def lines(self) -> Iterator[tuple[str, str]]:
+        yield "model", f"{self.model}; {self.parameters} parameters"
+        yield "held out", self.validation
         for index, target in enumerate(self.target):
-            lines += [("target", target), *self._about(index)]
-        lines += [("note", note) for note in self.notes]
-        return "\n".join(f"{name:<18}{text}" for name, text in lines)
+            yield "target", target
+            yield from self._about(index)
 
     def _about(self, target: int) -> Iterator[tuple[str, str]]:
         if self.held_out_error and self.linear_error:

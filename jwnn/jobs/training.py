@@ -83,7 +83,7 @@ def begin(model: Model, trainer: Trainer, seed: int, data: Data, rows: NDArray) 
     """A run that has not yet trained, so that its first call shares a program with the later."""
     model, params = start(model, np.uint32(seed % 2**32), data, rows)
     few = np.resize(rows, _START_ROWS)
-    arguments = trainer, model, params, Rows(data.X[few], data.y[few], np.ones_like(data.y[few]))
+    arguments = trainer, model, params, Rows._make([data.X[few], data.y[few], 1 + 0 * data.y[few]])
     state = _init_state(*cast_floats(arguments, np.float64))
     return Trained(model, params, jax.device_get(state), False, np.zeros(0))
 

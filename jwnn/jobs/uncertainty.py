@@ -30,9 +30,9 @@ class Posterior(Component, kind="posterior"):
     covariance: NDArray
 
     @classmethod
-    def of(cls, trained: Trained) -> list[Self]:
+    def kept_by(cls, trained: Trained) -> list[Self]:
         """One, or none if the trainer keeps no covariance."""
-        covariance = getattr(trained.state, "covariance", None)
+        covariance = getattr(trained.state, "covariance", np.zeros(0))
         whole = np.shape(covariance) == (Flat(trained.model, trained.params).size,) * 2
         return [cls(trained.model, trained.params, np.asarray(covariance))] if whole else []
 

@@ -18,6 +18,7 @@ class Split(NamedTuple):
     folds: NDArray  # for each row, the fold that holds it out; a single hold-out is fold 0
     description: str
     in_time_order: bool = False
+    by_groups: bool = False
 
 
 def split(validation: Any, X: NDArray, y: NDArray, kept: NDArray) -> Split:
@@ -82,7 +83,7 @@ def _by_group(groups: Any, kept: NDArray) -> Split:
     for largest in np.argsort(-sizes, kind="stable"):
         fold_of[largest] = filled.argmin()
         filled[fold_of[largest]] += sizes[largest]
-    return Split(fold_of[group], "whole groups")
+    return Split(fold_of[group], "whole groups", by_groups=True)
 
 
 def _neighbours_alike(X: NDArray, y: NDArray) -> bool:
@@ -101,8 +102,20 @@ def _neighbours_alike(X: NDArray, y: NDArray) -> bool:
         return typical_step(values) / max(typical_step(values[_shuffled(len(values))]), 1e-12)
 
     # One input that moves slowly, a time column above all, is enough to give a row away.
-    slowest = min(ratio(column) if np.ptp(column) else 1 for column in X.T)
-    return bool(np.ptp(y)) and ratio(y) < 0.7 and slowest < 0.7
+    moves_slowly = any(ratio(column) < 0.7 for column in X.T if not _is_setting(column))
+    return bool(np.ptp(y)) and moves_slowly and ratio(y) < 0.7
+
+
+def _is_setting(column: NDArray) -> bool:
+    """Whether an input was set, as in a designed experiment: a few levels, or each held a while."""
+    levels, changes = len(np.unique(column)), np.count_nonzero(np.diff(column))
+    held = changes < len(column) / 5 and changes < 2 * levels
+    return bool(levels <= 30 or (held and _jumps(column)))
+
+
+def _jumps(column: NDArray) -> bool:
+    steps = np.abs(np.diff(column))
+    return bool(np.median(steps[steps > 0]) > 2 * np.median(np.diff(np.unique(column))))
 
 
 def _count(share: float, rows: int) -> int:

@@ -7,6 +7,7 @@ from jwnn.models.linear import Linear
 from jwnn.models.multiresolution import Multiresolution
 from jwnn.models.network import Network
 from jwnn.models.neuron import DoubleNeuron, Neuron
+from jwnn.models.probabilities import Probabilities
 from jwnn.models.radial import Radial
 from jwnn.models.ridge import Ridge
 from jwnn.models.sum import Sum
@@ -21,6 +22,7 @@ __all__ = [
     "Multiresolution",
     "Network",
     "Neuron",
+    "Probabilities",
     "Radial",
     "Ridge",
     "Sum",

@@ -48,14 +48,15 @@ class LevenbergMarquardt(Trainer):
         θ ← θ + (JᵀWJ + α + λD)⁻¹ (JᵀWe − α(θ − μ)),    W = ω(e/σ)/σ²
 
     The damping λ rises until the cost falls. The first `convex_epochs` use Huber's loss with
-    `convex_c` and the starting prior, because a redescending loss ignores whatever it starts far from.
-    Training stops early once an epoch gains less than `tolerance` per row. With `prior=None`
-    there is no regularisation, and D is Marquardt's scaling, so parameters may differ in size.
+    `convex_c` and the starting prior, because a redescending loss ignores whatever it starts far
+    from. Training stops early once an epoch gains less than `tolerance` per row. With
+    `prior=None` there is no regularisation, and D is Marquardt's scaling, so parameters may differ
+    in size; a user's own `Function` is always treated so.
     """
 
     epochs: int = static(default=100)
     loss: Loss = Mixture(reach=3.0)
-    scale: Scale = Learnt(3.0)  # from a large σ, the fit is smooth first and detailed later
+    scale: Scale = Learnt(3.0)  # from a large σ, the fit is smooth before it is detailed
     prior: Prior | None = Evidence()
     convex_epochs: Number = 15
     convex_c: Number = 0.7
