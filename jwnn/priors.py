@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jwnn.component import Component
-from jwnn.shapes import Number, Vector
+from jwnn.shapes import Number, PerOutput, Vector
 
 __all__ = ["Evidence", "Gaussian", "Prior"]
 
@@ -14,6 +14,10 @@ class Prior(Component, kind="prior"):
 
     def __post_init__(self) -> None:
         self._require_positive("prior_variance")
+
+    def starting_precision(self, noise: PerOutput) -> Number:
+        """The precision before any is learnt, while the noise scale is `noise`."""
+        return 1 / self.prior_variance
 
     def refit(
         self, precision: Vector, offset: Vector, determined: Vector, groups: np.ndarray
@@ -41,6 +45,11 @@ class Evidence(Prior):
 
     caution: Number = 1.3
     most_variance: Number = 1e30
+
+    def starting_precision(self, noise: PerOutput) -> Number:
+        # Against a large σ the data are weak, and a fixed prior would shrink every unit to nothing.
+        variance = self.prior_variance * jnp.maximum(noise.min(), 1) ** 2
+        return 1 / jnp.minimum(variance, self.most_variance)
 
     def refit(
         self, precision: Vector, offset: Vector, determined: Vector, groups: np.ndarray

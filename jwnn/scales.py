@@ -33,10 +33,6 @@ class Scale(Component, kind="scale"):
         """σ, given an estimate of it from all the residuals."""
         return noise
 
-    def variance(self, noise: Array, seen: Array) -> Array:
-        """The variance that a recursive step takes the next sample to have."""
-        return noise**2
-
     def yardstick(self, noise: Array, model_variance: Array) -> Array:
         """What a residual is divided by before the loss judges it."""
         return noise
@@ -55,7 +51,7 @@ class Learnt(Scale):
     Sample by sample, ln σ steps towards the median at a pace that slows to `rate`.
     """
 
-    rate: Number = 0.01
+    rate: Number = 0.005
     floor: Number = 1e-6
 
     def rescaled(self, scaling: Scaling) -> Self:
@@ -68,10 +64,6 @@ class Learnt(Scale):
 
     def revise(self, noise: PerOutput, estimate: PerOutput) -> PerOutput:
         return jnp.maximum(estimate, self.floor)
-
-    def variance(self, noise: Array, seen: Array) -> Array:
-        # The first samples are linearised about poor parameters, so they count for less.
-        return noise**2 * (1 + 300 / (seen + 100))
 
     def yardstick(self, noise: Array, model_variance: Array) -> Array:
         # Surprise where the model has seen no data is not a sign of an outlier.

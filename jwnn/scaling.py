@@ -3,8 +3,11 @@
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 
 from jwnn.component import Component
+from jwnn.errors import InputError
 
 Tree = TypeVar("Tree")
 
@@ -20,6 +23,18 @@ class Scaling(Component, kind="scaling"):
 
     def standard_x(self, x: Any) -> Any:
         return (x - self.x_centre) / self.x_spread
+
+    def standard_row(self, x: Any) -> jax.Array:
+        """One row for a JAX function. Unless it is traced, it is centred before any rounding."""
+        x = jnp.atleast_1d(x) if isinstance(x, jax.Array) else np.atleast_1d(np.asarray(x, float))
+        if x.shape != np.shape(self.x_centre):
+            raise InputError(f"Expected one row of {len(self.x_centre)} input(s), not {x.shape}.")
+        if x.dtype == np.float32 and np.max(np.abs(self.x_centre) / self.x_spread) > 1e4:
+            raise InputError(
+                "An input's offset is too large for float32 to tell its values apart. "
+                "Work inside `with jax.enable_x64():`."
+            )
+        return jnp.asarray(self.standard_x(x))
 
     def standard_y(self, y: Any) -> Any:
         return (y - self.y_centre) / self.y_spread

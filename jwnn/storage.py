@@ -20,7 +20,7 @@ FORMAT = 1
 _MOST_EXPANSION = 100  # of a file that someone has compressed
 
 # Importing these registers every name that a file of ours can hold.
-_REGISTERING = ("jwnn.jobs.fitting", "jwnn.jobs.classifying", "jwnn.jobs.densities")
+_REGISTERING = ("jwnn.jobs.fitting", "jwnn.jobs.classes.classifying", "jwnn.jobs.laws.densities")
 
 
 def save(fitted: Product, path: str | os.PathLike[str]) -> None:

@@ -7,8 +7,8 @@ import pytest
 
 import jwnn
 from jwnn.cli import main
-from jwnn.jobs.calibration import Calibration, measures
-from jwnn.jobs.labels import MISSING, UNSEEN, Labels
+from jwnn.jobs.classes.calibration import Calibration, measures
+from jwnn.jobs.classes.labels import MISSING, UNSEEN, Labels
 from jwnn.models import Model, Ridge
 from jwnn.models.probabilities import Probabilities
 from jwnn.models.vector import Flat

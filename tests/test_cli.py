@@ -100,6 +100,8 @@ def test_demo_shows_that_the_robust_fit_wins(jwnn_):
         ("fit pump.csv", "--target"),
         ("clean pump.csv --target flow -o pump.csv", "not overwritten"),
         ("clean pump.csv --target flow --json", "needs -o"),
+        ("clean pump.csv --target flow --validation empty.csv -o empty.csv", "not overwritten"),
+        ("fit pump.csv --target flow -o a.png --plot a.png", "not overwritten"),
         ("sweep pump.csv --target flow --inputs speed --seeds 0", "no values"),
         ("predict pump.csv pump.csv", "not a jwnn model"),
     ],
@@ -125,3 +127,19 @@ def test_sweep_on_the_power_plant_table(jwnn_, data_folder):
     jwnn_(f"sweep {data} --target y --loss welsch huber cauchy --c 1 2 4 --seeds 2 -o m.npz")
     predicted = pd.read_csv(io.StringIO(jwnn_(f"predict m.npz {data}")[1])).y_pred
     assert jwnn.metrics.rmse(pd.read_csv(data).y, predicted) <= 4.3
+
+
+def test_cleaning_again_does_not_learn_from_the_first_result(jwnn_):
+    jwnn_("clean pump.csv --target flow --trainer recursive -o once.csv")
+    for target in ("flow", "flow_clean"):
+        line = f"clean once.csv --target {target} --trainer recursive -o twice.csv --json"
+        assert json.loads(jwnn_(line)[1])["inputs"] == ["speed", "head $a$"]
+
+
+def test_a_model_fitted_on_arrays_reads_columns_by_position(jwnn_, wave):
+    fitted = jwnn.fit(wave.X, wave.y, trainer="recursive")
+    jwnn.save(fitted, "m.npz")
+    np.savetxt("plain.txt", np.column_stack([wave.X, wave.y]))
+    score = json.loads(jwnn_("score m.npz plain.txt --json")[1])
+    assert score["rmse"] == pytest.approx(fitted.score(wave.X, wave.y)["rmse"])
+    assert "model file" in jwnn_("clean pump.csv --target flow -o m.npz")[2]

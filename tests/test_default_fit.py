@@ -221,3 +221,19 @@ def test_held_out_error_holds_for_later_rows_or_drift_is_reported(
     ratio = fitted.score(late[inputs], late[target])["rmse"][0] / fitted.summary.held_out_error[0]
     print(file, ratio, fitted)
     assert 1 / 1.5 < ratio < 1.5 or any("drift" in note for note in fitted.summary.notes)
+
+
+@pytest.mark.parametrize("model", ["elliptical", "ridge"])
+def test_units_survive_the_convex_start_beside_a_strong_line(wave, model):
+    def truth(X):
+        return 0.4 * np.sin(8 * X[:, 0]) + 2 * X[:, 1]
+
+    assert wave.error(jwnn.fit(wave.X, truth(wave.X) + wave.noise, model), truth) < 0.06
+
+
+def test_a_narrow_dip_is_signal(wave):
+    def truth(X):
+        return X[:, 0] - np.exp(-(((X[:, 0] - 0.2) / 0.04) ** 2))
+
+    fitted = jwnn.fit(wave.X[:, 0], truth(wave.X) + wave.noise / 2)
+    assert fitted.predict([0.2]) == pytest.approx(-0.8, abs=0.2)

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jwnn
-from jwnn.jobs.data import prepare
+from jwnn.jobs.intake.data import prepare
+from jwnn.jobs.intake.screening import missing_codes
 
 quick = partial(jwnn.fit, trainer="recursive")
 
@@ -139,6 +140,8 @@ def test_scattered_gaps_name_the_worst_columns():
         (lambda X, y: {"trainer": "fast"}, "Unknown trainer 'fast'"),
         (lambda X, y: {"units": 10**7}, "limit"),
         (lambda X, y: {"validation": 1.5}, "a share between 0 and 1"),
+        (lambda X, y: {"validation": 0.995}, "row\\(s\\) to train on"),
+        (lambda X, y: {"seed": None}, "seed must be"),
         (lambda X, y: {"validation": [1, 2, 3]}, "one group for each"),
     ],
 )
@@ -180,3 +183,50 @@ def test_a_loggers_rows_are_held_out_in_stretches_but_a_sorted_curve_is_not(wave
     x = np.sort(wave.X[:, 0])
     assert not prepare(x, np.sin(3 * x) + wave.noise).split.in_time_order
     assert not prepare(wave.X, wave.y).split.in_time_order
+
+
+@pytest.mark.parametrize(
+    ("column", "codes"),
+    [
+        (np.r_[[-9999] * 10, np.arange(190) % 6], (-9999,)),
+        (np.r_[[-8888] * 10, np.linspace(-2, 2, 190)], (-8888,)),
+        (np.r_[[-9999] * 5, [-999] * 5, [9999] * 5, np.linspace(0, 80, 190)], (-9999, -999, 9999)),
+        (np.r_[[-200] * 10, np.linspace(5, 2000, 400)], (-200,)),
+        (np.tile(np.arange(-100, 3000, 100), 10), ()),
+        (np.tile([1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 99], 10), ()),
+        (np.r_[[0] * 10, np.linspace(228, 232, 190)], ()),
+    ],
+)
+def test_which_values_are_codes(column, codes):
+    assert missing_codes(column.astype(float)) == codes
+
+
+def test_masks_stray_words_durations_and_truth_values(wave):
+    assert prepare(wave.X, np.ma.masked_array(wave.y, np.arange(300) < 7)).rows_skipped == 7
+    frame = pd.DataFrame(
+        {
+            "reading": [*wave.X[:-1, 0], "?"],
+            "wait": pd.to_timedelta(np.arange(300), "s"),
+            "on": np.resize(["True", "False"], 300),
+        }
+    )
+    data = prepare(frame, wave.y)
+    assert (data.inputs.features, data.rows_skipped) == (list(frame), 1)
+    np.testing.assert_allclose(data.inputs.encode(frame)[2], [wave.X[2, 0], 2, 1])
+
+
+def test_function_refuses_what_it_would_get_wrong(wave):
+    X = wave.X + np.array([1.7e9, 0])
+    fitted = quick(X, wave.y)
+    np.testing.assert_allclose(fitted.function(X[0]), fitted.predict(X[:1])[0], atol=1e-5)
+    with pytest.raises(jwnn.InputError, match="float32"):
+        jax.jit(fitted.function)(X[0])
+    with pytest.raises(jwnn.InputError, match="one row of 2"):
+        fitted.function([1.0])
+
+
+def test_few_or_noiseless_validation_rows_do_not_spoil_the_noise_law(wave):
+    for validation in (0.02, (wave.unseen, wave.truth(wave.unseen))):
+        summary = quick(wave.X, wave.y, validation=validation).summary
+        assert summary.outliers == (0,)
+        assert 0.08 < summary.noise[0] < 0.2

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 import jwnn
-from jwnn.jobs.data import prepare
-from jwnn.jobs.nodes import Design
-from jwnn.jobs.stepwise import backward, forward
+from jwnn.jobs.intake.data import prepare
+from jwnn.jobs.levels.nodes import Design
+from jwnn.jobs.levels.stepwise import backward, forward
 from jwnn.jobs.training import predict, start
 from jwnn.metrics import rmse
 from jwnn.models import Model, Multiresolution

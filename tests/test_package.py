@@ -24,7 +24,7 @@ def test_help_does_not_import_jax():
 
 def test_importing_changes_no_global_setting_and_loads_no_adapter():
     program = """
-import os, sys, warnings, jax, optax, scipy.optimize, scipy.spatial
+import os, sys, warnings, jax, optax, scipy.optimize, scipy.spatial, threadpoolctl
 def settings(): return dict(jax.config.values), dict(os.environ), list(warnings.filters)
 before = settings()
 from jwnn import fit, run, sweep, load

@@ -85,10 +85,11 @@ def test_outputs_that_share_units_are_one_joint_update(x64):
 def test_one_default_pass_is_accurate(beta, units, bound):
     def rmse(seed):
         X, y = noisy_ripple(beta=beta, seed=seed)
-        fitted = jwnn.fit(X, y, Elliptical(units=units), Recursive(), validation=0, seed=seed)
+        fitted = jwnn.fit(X, y, trainer="recursive", units=units, validation=0, seed=seed)
         return jwnn.metrics.rmse(ripple(X, beta), fitted.predict(X))
 
-    assert np.mean([rmse(seed) for seed in range(5)]) <= bound
+    # One seed's error varies by a tenth, so the mean of five would pass or fail by luck.
+    assert np.mean([rmse(seed) for seed in range(20)]) <= bound
 
 
 @given(cut=st.integers(1, len(X) - 1), growth=st.sampled_from([None, PublishedGrowth()]))
@@ -211,7 +212,12 @@ def test_default_growth_follows_signal_and_not_outliers():
 
 @pytest.mark.parametrize(
     ("X", "y", "message"),
-    [(X, Y[1:], "as many rows"), (X[:, [0, 1, 1]], Y, "3 inputs"), (X, X, "1 output")],
+    [
+        (X, Y[1:], "as many rows"),
+        (X[:, :1], Y, "for 2 input"),
+        (X[:, [0, 1, 1]], Y, "3 inputs"),
+        (X, X, "1 output"),
+    ],
 )
 def test_mismatched_shapes_are_named(X, y, message):
     with pytest.raises(jwnn.InputError, match=message):

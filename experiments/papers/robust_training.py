@@ -18,7 +18,7 @@ from jwnn.trainers import Growth, PublishedGrowth, Recursive
 
 PAGE = "papers/robust_training.md"
 SEEDS = range(10)
-PUBLISHED = Recursive(loss=jwnn.losses.Welsch(2.0), scale=Fixed(1.0))
+PUBLISHED = Recursive(loss=jwnn.losses.Welsch(2.0), scale=Fixed(1.0), prior_variance=1.0)
 NAMES = ["squared", "absolute", "log-cosh", "arctan", "geman-mcclure", "welsch", "andrews"]
 LOSSES = [Loss.named(name, c=2.0 if name == "welsch" else 1.0) for name in NAMES]
 VALUES_OF_C = [0.1, 0.5, 1, 1.25, 1.5, 1.75, 2, 2.5, 10]

@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     if arguments.json and not arguments.output:
         raise InputError("With --json, standard output holds the summary, so the table needs -o.")
-    files.check_output(arguments.output, arguments.data)
+    files.check_table_output(arguments.output, arguments.data, arguments.validation)
     table, X, y, options = training.read_problem(arguments)
     with output.progress("Fitting") as progress:
         fitted = jwnn.fit(X, y, progress=progress, **options)

@@ -36,17 +36,36 @@ def select(table: "Table", names: Iterable[str]) -> "DataFrame":
 def read_for(path: str, *groups: Any) -> list["DataFrame"]:
     """Each group of a fitted model's columns, from the table at `path`, under the model's names."""
     table = read_table(path, text=[name for group in groups for name in group.text_labels])
-    return [select(table, group.labels).set_axis(group.labels, axis=1) for group in groups]
+
+    def own_columns(group: Any) -> "DataFrame":
+        names = group.labels
+        if not group.by_name and not set(names) <= set(table.frame.columns):
+            # A model fitted on arrays knows no names: its inputs come first, and then its targets.
+            start = len(groups[0].given) * (group is not groups[0])
+            by_position = dict(zip(group.given, table.frame.columns[start:], strict=False))
+            names = [by_position.get(name, name) for name in names]
+            note(f"The model has no column names, so it reads {', '.join(map(repr, names))}.")
+        return select(table, names).set_axis(group.labels, axis=1)
+
+    return list(map(own_columns, groups))
 
 
-def check_output(path: str | None, *sources: str) -> None:
+def check_output(path: str | None, *sources: str | None) -> None:
     """Refuse, before any work is done, a path that cannot be written or that is being read."""
     if path is None:
         return
     if Path(path).is_dir() or not Path(path).absolute().parent.is_dir():
         raise InputError(f"Cannot write {path}: it must be a file in a folder that exists.")
-    if any(_is_same(path, source) for source in sources):
-        raise InputError(f"{path} is being read, so it is not overwritten. Choose another name.")
+    if any(source and _is_same(path, source) for source in sources):
+        raise InputError(
+            f"{path} is in use already, so it is not overwritten. Choose another name."
+        )
+
+
+def check_table_output(path: str | None, *sources: str | None) -> None:
+    check_output(path, *sources)
+    if path and _is_model(path):
+        raise InputError(f"{path} is a model file, so it is not overwritten by a table.")
 
 
 def check_model_output(path: str | None, *sources: str) -> None:
@@ -55,14 +74,16 @@ def check_model_output(path: str | None, *sources: str) -> None:
         raise InputError(f"{path} is not a model file, so it is not overwritten.")
 
 
-def check_picture(path: str | None, *sources: str) -> None:
+def check_picture(path: str | None, *sources: str | None) -> None:
     check_output(path, *sources)
     if path and not path.lower().endswith(_PICTURES):
         raise InputError(f"The name of a picture must end in {', '.join(_PICTURES)}: {path}")
 
 
 def _is_same(first: str, second: str) -> bool:
-    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
+    if os.path.exists(first) and os.path.exists(second):
+        return os.path.samefile(first, second)
+    return os.path.realpath(first) == os.path.realpath(second)
 
 
 def _is_model(path: str) -> bool:

@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from pandas import DataFrame
 
-    files.check_output(arguments.output, arguments.data, arguments.model)
+    files.check_table_output(arguments.output, arguments.data, arguments.model)
     fitted = jwnn.load(arguments.model)
     (X,) = files.read_for(arguments.data, fitted.inputs)
     predictions = DataFrame(fitted.tabulate(X, arguments.level))

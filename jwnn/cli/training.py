@@ -1,7 +1,9 @@
 """The options and the steps that the commands which train on a table share."""
 
 import os
+import re
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jwnn
@@ -58,19 +60,21 @@ def add_common(parser: ArgumentParser) -> None:
 
 
 def read_problem(arguments: Namespace, text_target: bool = False) -> Problem:
-    files.check_picture(arguments.plot, arguments.data)
+    files.check_picture(arguments.plot, arguments.data, arguments.output)
     table = files.read_table(arguments.data, text=arguments.target if text_target else ())
     y = files.select(table, arguments.target)
     weights = files.select(table, [arguments.weights]) if arguments.weights else None
     validation = _validation(arguments.validation, table)
     taken = [name for part in (y, weights, validation) for name in getattr(part, "columns", ())]
-    X = files.select(table, arguments.inputs or [c for c in table.frame.columns if c not in taken])
+    X = files.select(table, arguments.inputs or _other_columns(table, taken, list(y.columns)))
     if shared := set(X.columns) & set(y.columns):
         raise InputError(f"{min(shared)!r} is both an input and a target.")
     if X.columns.empty:
         raise InputError(f"{arguments.data} has no column to use as an input.")
-    if isinstance(validation, jwnn.tables.Table):
-        validation = files.select(validation, X.columns), files.select(validation, y.columns)
+    if isinstance(validation, Path):
+        text = [name for part in (X, y) for name in part.select_dtypes(exclude="number")]
+        second = files.read_table(str(validation), text)
+        validation = files.select(second, X.columns), files.select(second, y.columns)
     options = {name: getattr(arguments, name) for name in ("model", "units", "trainer", "seed")}
     return Problem(
         table, X, y.squeeze(axis=1), options | {"weights": weights, "validation": validation}
@@ -83,6 +87,20 @@ def save(fitted: Any, path: str | None) -> None:
         note(f"The model is saved as {path}.")
 
 
+def _other_columns(table: "Table", taken: list[str], targets: list[str]) -> list[str]:
+    """The default inputs. What `jwnn clean` made from a target would give that target away."""
+
+    def origin(name: str) -> str:
+        stem = re.sub(r"_(clean|outlier|outlier_probability)(_new)*$", "", name)
+        return stem if stem in table.frame.columns else name
+
+    others = [name for name in table.frame.columns if name not in taken]
+    leaks = [name for name in others if origin(name) in map(origin, targets)]
+    if leaks:
+        note(f"Left out {', '.join(map(repr, leaks))}: they are other forms of the target.")
+    return [name for name in others if name not in leaks]
+
+
 def _validation(choice: str | None, table: "Table") -> Any:
     if choice is None or choice in ("auto", "last", "blocks", "random"):
         return choice
@@ -90,4 +108,4 @@ def _validation(choice: str | None, table: "Table") -> Any:
         return int(choice) if choice.isdecimal() else float(choice)
     except ValueError:
         is_file = choice not in table.frame.columns and os.path.isfile(choice)
-        return files.read_table(choice) if is_file else files.select(table, [choice])
+        return Path(choice) if is_file else files.select(table, [choice])

@@ -5,7 +5,7 @@ from functools import singledispatch
 from typing import Any
 
 from jwnn.errors import InputError, unknown
-from jwnn.jobs.data import Data
+from jwnn.jobs.intake.data import Data
 from jwnn.jobs.physical import EXACT, is_physical
 from jwnn.losses import Loss
 from jwnn.models import DoubleNeuron, Elliptical, Function, Model, Network, Neuron, Sum, Tensor

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from jwnn.component import static
 from jwnn.errors import InputError
-from jwnn.jobs.columns import Columns
-from jwnn.jobs.data import encode_pair, whole_rows
+from jwnn.jobs.intake.columns import Columns
+from jwnn.jobs.intake.data import encode_pair, whole_rows
 from jwnn.jobs.product import Product
 from jwnn.jobs.summary import FitSummary
 from jwnn.jobs.training import predict
@@ -79,7 +79,7 @@ class Fitted(Product):
         """`predict` as a pure JAX function of one row, ordered as `inputs.features`."""
 
         def function(x: Array) -> Array:
-            standard = self.scaling.standard_x(jnp.atleast_1d(jnp.asarray(x)))
+            standard = self.scaling.standard_row(x)
             output = jnp.ravel(self.model.apply(self.params, standard))
             return self.scaling.user_y(output).reshape(self.output_shape)
 

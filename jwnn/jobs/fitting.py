@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-import jwnn.jobs.refining  # noqa: F401  (registers how a multiresolution network starts)
-from jwnn.jobs.candidates import TRAINER, linear_held_out
-from jwnn.jobs.data import Data, prepare
-from jwnn.jobs.default_fit import fit_default
+import jwnn.jobs.levels.refining  # noqa: F401  (registers how a multiresolution network starts)
+from jwnn.jobs.automatic.candidates import TRAINER, linear_held_out
+from jwnn.jobs.automatic.default_fit import fit_default
 from jwnn.jobs.defaults import choose_model, choose_trainer
 from jwnn.jobs.fitted import Fitted
+from jwnn.jobs.intake.data import Data, prepare
 from jwnn.jobs.parallel import Progress, in_parallel, stage
 from jwnn.jobs.reporting import Findings, conclude
-from jwnn.jobs.training import predict_held_out, train
+from jwnn.jobs.training import checked_seed, predict_held_out, train
 from jwnn.jobs.uncertainty import Posterior
 from jwnn.losses import Loss
 from jwnn.models import Model
@@ -46,7 +46,7 @@ def fit(
         # This fit chooses on held-out rows, so it cannot do without them.
         validation = None if np.isscalar(validation) and validation == 0 else validation
         data = prepare(X, y, weights, validation)
-        trained, findings = fit_default(data, batch, seed, progress)
+        trained, findings = fit_default(data, batch, checked_seed(seed), progress)
         return conclude(data, trained, batch, findings)
     data = prepare(X, y, weights, validation)
     model = choose_model(model, units, data)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn.errors import InputError
-from jwnn.jobs.data import Data
+from jwnn.jobs.intake.data import Data
 from jwnn.jobs.training import Trained, predict, start, train
 from jwnn.models import Function, Model, Sum
 from jwnn.shapes import Params

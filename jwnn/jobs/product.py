@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jwnn.component import Component
-from jwnn.jobs.columns import Columns
+from jwnn.jobs.intake.columns import Columns
 from jwnn.jobs.summary import Summary
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jwnn.jobs.data import Data
 from jwnn.jobs.fitted import Fitted
+from jwnn.jobs.intake.data import Data
 from jwnn.jobs.summary import FitSummary
 from jwnn.jobs.training import Trained, robust_error
 from jwnn.jobs.uncertainty import Posterior, Uncertainty
@@ -17,6 +17,7 @@ from jwnn.trainers import Trainer
 
 _SHUFFLED_ROWS = 256
 _DRIFT = 1.4
+_ENOUGH_ERRORS = 200
 
 
 class Findings(NamedTuple):
@@ -45,14 +46,21 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, findings: Findings)
         uncertainty = Uncertainty.fit(data, rows, predicted, findings.posteriors)
     else:
         judged, held = findings.data, findings.data.all_held_out()
-        uncertainty = Uncertainty.fit(judged, held, held_out, findings.posteriors)
+        seen_error = robust_error(data, rows, predicted)
+        if judged.trainable.all() and len(held) >= min(_ENOUGH_ERRORS, len(rows)):
+            uncertainty = Uncertainty.fit(judged, held, held_out, findings.posteriors)
+        else:  # too few to learn a law from, or from a table whose noise may be another
+            ratio = robust_error(judged, held, held_out) / np.maximum(seen_error, 1e-12)
+            uncertainty = Uncertainty.fit(
+                data, rows, predicted, findings.posteriors, np.clip(ratio, 1, 1e6)
+            )
         inliers = 1 - uncertainty.outlier_probability(judged.X[held], held_out, judged.y[held])
         weights = (inliers > 0.5) * judged.weights[held, None] + 1e-300
         errors = [
             in_user_units(np.sqrt(np.average((judged.y[held] - own) ** 2, 0, weights)))
             for own in (held_out, findings.linear)
         ]
-        notes += _drift(judged, held_out, robust_error(data, rows, predicted))
+        notes += _drift(judged, held_out, seen_error)
 
     flagged = uncertainty.outlier_probability(X, predicted, y) > 0.5
     summary = FitSummary(

@@ -21,7 +21,7 @@ def configure(model: Model, trainer: Trainer, settings: Mapping[str, Any]) -> tu
         root, *path = _find(name, parts)
         value = Loss.of(settings[name]) if name == "loss" else settings[name]
         parts[root] = _replaced(parts[root], path, value)
-    return Model.of(parts["model"]), Trainer.of(parts["trainer"])
+    return parts["model"], parts["trainer"]
 
 
 def _find(name: str, parts: dict[str, Any]) -> Path:

@@ -8,14 +8,14 @@ import numpy as np
 
 from jwnn.criteria import PRICES, information_criterion, robust_aic
 from jwnn.errors import InputError, unknown
-from jwnn.jobs.data import prepare
 from jwnn.jobs.defaults import choose_model, choose_trainer
 from jwnn.jobs.fitting import fit_one
+from jwnn.jobs.intake.data import prepare
+from jwnn.jobs.intake.validation import FOLDS
 from jwnn.jobs.parallel import Progress, in_parallel
 from jwnn.jobs.ranking import Ranking
 from jwnn.jobs.sweeping import sweep_prepared
 from jwnn.jobs.training import train
-from jwnn.jobs.validation import FOLDS
 from jwnn.losses import Huber
 from jwnn.metrics import robust_rmse
 from jwnn.models.base import Model

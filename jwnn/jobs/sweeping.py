@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from jwnn.errors import InputError
-from jwnn.jobs.data import Data, prepare
 from jwnn.jobs.defaults import choose_model, choose_trainer
 from jwnn.jobs.fitted import Fitted
 from jwnn.jobs.fitting import fit_one
+from jwnn.jobs.intake.data import Data, prepare
 from jwnn.jobs.parallel import Progress, in_parallel
 from jwnn.jobs.ranking import Ranking
 from jwnn.jobs.settings import configure
-from jwnn.jobs.training import predict_held_out, robust_error
+from jwnn.jobs.training import checked_seed, predict_held_out, robust_error
 from jwnn.losses import Loss, OneOf
 from jwnn.metrics import rmse
 from jwnn.mixture import Mixture
@@ -64,8 +64,10 @@ def sweep_prepared(
     family = list({type(loss): loss for loss in map(Loss.of, axes.get("loss", []))}.values())
 
     def setup(row: Mapping[str, Any]) -> tuple[Model, Trainer, int]:
-        settings = {name: row[name] for name in axes if name != "seed"}
-        return *configure(model, trainer, settings), int(row.get("seed", seed))
+        settings = {name: row[name] for name in axes if name not in ("seed", "model", "trainer")}
+        own = choose_model(row["model"], None, data) if "model" in axes else model
+        parts = own, choose_trainer(row["trainer"] if "trainer" in axes else trainer, None, own)
+        return *configure(*parts, settings), checked_seed(row.get("seed", seed))
 
     def judge(row: dict[str, Any]) -> dict[str, Any]:
         model, trainer, seed = setup(row)
@@ -83,11 +85,15 @@ def sweep_prepared(
 
 
 def _axes(over: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+    if not isinstance(over, Mapping):
+        raise InputError(f"over must map each setting to its values, but it is {over!r}.")
     axes = {}
     for name, values in over.items():
         listed = [values] if isinstance(values, str) or not np.iterable(values) else list(values)
         if not listed:
             raise InputError(f"There are no values to sweep {name!r} over.")
+        if any(np.ndim(value) for value in listed):
+            raise InputError(f"Each value of {name!r} must be a single one, and not a list.")
         axes[name] = [value.item() if hasattr(value, "item") else value for value in listed]
     if (runs := math.prod(map(len, axes.values()))) > MOST_RUNS:
         raise InputError(f"The sweep has {runs} runs, and the limit is {MOST_RUNS}.")

@@ -1,6 +1,7 @@
 """One training run on prepared data, and prediction, in few enough shapes to reuse programs."""
 
 from functools import partial, singledispatch
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from jwnn import compiling
 from jwnn.errors import DivergenceError, InputError
-from jwnn.jobs.data import Data
+from jwnn.jobs.intake.data import Data
 from jwnn.loop import Status, cast_floats, run
 from jwnn.losses import Loss
 from jwnn.metrics import robust_rmse
@@ -56,7 +57,7 @@ def train(
     resume: Trained | None = None,
 ) -> Trained:
     """Train on `rows` of `data`, filled up to `size` with weightless ones. Call in float64."""
-    key = np.uint32(seed % 2**32)
+    key = np.uint32(checked_seed(seed))
     if resume:
         model, params = resume.model, resume.params
     else:
@@ -81,7 +82,7 @@ def train(
 
 def begin(model: Model, trainer: Trainer, seed: int, data: Data, rows: NDArray) -> Trained:
     """A run that has not yet trained, so that its first call shares a program with the later."""
-    model, params = start(model, np.uint32(seed % 2**32), data, rows)
+    model, params = start(model, np.uint32(checked_seed(seed)), data, rows)
     few = np.resize(rows, _START_ROWS)
     arguments = trainer, model, params, Rows._make([data.X[few], data.y[few], 1 + 0 * data.y[few]])
     state = _init_state(*cast_floats(arguments, np.float64))
@@ -128,6 +129,12 @@ def in_chunks(function: Any, X: NDArray) -> NDArray:
 def robust_error(data: Data, rows: NDArray, predicted: NDArray) -> NDArray:
     """Each target's robust RMSE on `rows`, in standard units."""
     return robust_rmse(data.y[rows], predicted, data.weights[rows], data.scaling.noise_floor)
+
+
+def checked_seed(seed: Any) -> int:
+    if not isinstance(seed, Integral):
+        raise InputError(f"seed must be a whole number, but it is {seed!r}.")
+    return int(seed) % 2**32
 
 
 def padded_size(rows: int) -> int:

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from jwnn import compiling
 from jwnn.component import Component
-from jwnn.jobs.data import Data
+from jwnn.jobs.intake.data import Data
 from jwnn.jobs.training import Trained, in_chunks
 from jwnn.loop import cast_floats
 from jwnn.models.base import Model
@@ -52,10 +52,16 @@ class Uncertainty(Component, kind="uncertainty"):
 
     @classmethod
     def fit(
-        cls, data: Data, rows: NDArray, predicted: NDArray, posteriors: list[Posterior]
+        cls,
+        data: Data,
+        rows: NDArray,
+        predicted: NDArray,
+        posteriors: list[Posterior],
+        inflation: NDArray | float = 1.0,
     ) -> Self:
-        """From predictions for `rows` of `data`, best made without having seen them."""
-        X, errors, weights = data.X[rows], data.y[rows] - predicted, data.weights[rows]
+        """From predictions for `rows`, whose errors times `inflation` are like new rows'."""
+        X, weights = data.X[rows], data.weights[rows]
+        errors = (data.y[rows] - predicted) * inflation
         noises = tuple(
             Noise.fit(_features(X, predicted, k), errors[:, k], weights, floor)
             for k, floor in enumerate(data.scaling.noise_floor)

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from jwnn.component import static
+from jwnn.errors import InputError
 from jwnn.models.base import Model, output_shape
 from jwnn.shapes import Output, Params, Sample, Samples, Targets
 
@@ -48,6 +49,8 @@ class Network(Model, listed=False):
         return params
 
     def apply(self, params: Params, x: Sample) -> Output:
+        for name in {"centres"} & set(params["units"]):
+            _require_inputs(len(params["units"][name]), x)
         terms = jax.vmap(self.unit, (-1, None), -1)(params["units"], x)
         return affine(params, x) + terms.sum(-1)
 
@@ -78,7 +81,15 @@ def affine(params: Params, x: Sample) -> Output:
 
 def dot(array: Array, x: Sample) -> Array:
     """`array @ x`, written so that XLA fuses it and a GPU keeps its full precision."""
+    _require_inputs(array.shape[-1], x)
     return (array * jnp.broadcast_to(x, array.shape)).sum(-1)
+
+
+def _require_inputs(count: int, x: Sample) -> None:
+    if jnp.shape(x) != (count,) and (count, jnp.shape(x)) != (1, ()):  # or it would broadcast
+        raise InputError(
+            f"The parameters are for {count} input(s), but x has shape {jnp.shape(x)}."
+        )
 
 
 def as_samples(X: Samples) -> Samples:

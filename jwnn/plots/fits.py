@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from jwnn.jobs.data import encode_pair
 from jwnn.jobs.fitted import Fitted
+from jwnn.jobs.intake.data import encode_pair
 from jwnn.plots.canvas import DATA, MODEL, OUTLIER, literal, panels
 
 _MOST_POINTS = 10_000

@@ -57,7 +57,7 @@ class LevenbergMarquardt(Trainer):
     epochs: int = static(default=100)
     loss: Loss = Mixture(reach=3.0)
     scale: Scale = Learnt(3.0)  # from a large σ, the fit is smooth before it is detailed
-    prior: Prior | None = Evidence()
+    prior: Prior | None = Evidence(2.0)
     convex_epochs: Number = 15
     convex_c: Number = 0.7
     tolerance: Number = 1e-5
@@ -70,7 +70,7 @@ class LevenbergMarquardt(Trainer):
         flat = Flat(model, params)
         theta, noise = flat.flatten(params), self.scale.start(rows.y)
         zero = jnp.zeros((), theta.dtype)
-        loss, precision = self.loss, 1 / self.prior.prior_variance if self.prior else 0
+        loss, precision = self.loss, self.prior.starting_precision(noise) if self.prior else 0
         if isinstance(loss, Mixture):
             zeros = jnp.zeros_like(rows.y[:1])  # one share and one width for each output
             loss = loss.replace(share=loss.share + zeros, width=loss.width + zeros)
@@ -153,7 +153,8 @@ class LevenbergMarquardt(Trainer):
         if self.prior:
             offset = found.theta - state.prior_mean
             learnt = self.prior.refit(precision, offset, determined, flat.groups())
-            precision = jnp.where(convex | flat.physical(), precision, learnt)
+            learnt = jnp.where(convex, self.prior.starting_precision(noise), learnt)
+            precision = jnp.where(flat.physical(), 0, learnt)
         return state.replace(loss=loss, noise=noise, prior_precision=precision)
 
 

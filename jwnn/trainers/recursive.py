@@ -53,7 +53,7 @@ class Recursive(Trainer):
 
     loss: Loss = Welsch()
     scale: Scale = Learnt()
-    prior_variance: Number = 1.0
+    prior_variance: Number = 0.75
     form: Literal["weight", "curvature"] = static(default="weight")
     growth: GrowthRule | None = None
 
@@ -112,7 +112,6 @@ class Recursive(Trainer):
                 gradient,
                 residual[output] - explained,
                 noise[output],
-                seen[output],
                 sample.weights[output],
             )
 
@@ -129,14 +128,13 @@ class Recursive(Trainer):
         gradient: Vector,
         residual: Scalar,
         noise: Scalar,
-        seen: Scalar,
         weight: Scalar,
     ) -> tuple[Vector, Covariance]:
         projection = covariance.project(gradient)
         judged = residual / self.scale.yardstick(noise, projection.variance)
         trust = weight * self.loss.weight(judged)
         curvature = trust if self.form == "weight" else weight * self.loss.curvature(judged)
-        denominator = self.scale.variance(noise, seen) + curvature * projection.variance
+        denominator = noise**2 + curvature * projection.variance
         # Past zero, P is no longer a covariance. NaN carries that to the status.
         denominator = jnp.where(denominator > 0, denominator, jnp.nan)
         return (

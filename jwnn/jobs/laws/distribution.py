@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from jwnn.component import static
 from jwnn.densities.polygons import Polygon
 from jwnn.errors import InputError
-from jwnn.jobs.columns import Columns, as_numbers
+from jwnn.jobs.intake.columns import Columns, as_numbers
 from jwnn.jobs.product import Product
 from jwnn.jobs.summary import Summary
 

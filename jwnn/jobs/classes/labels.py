@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from jwnn.component import Component, static
 from jwnn.errors import InputError
-from jwnn.jobs.columns import (
+from jwnn.jobs.intake.columns import (
     MOST_CATEGORIES,
     Categories,
     Columns,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from jwnn.jobs.ensemble import Ensemble
+from jwnn.jobs.automatic.ensemble import Ensemble
 from jwnn.models import Linear, Model, Network, Sum
 from jwnn.shapes import Params
 

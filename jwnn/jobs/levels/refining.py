@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from jwnn.jobs.data import Data
 from jwnn.jobs.defaults import batch_trainer, sized
-from jwnn.jobs.nodes import BINS, Design, near_order, promising
-from jwnn.jobs.stepwise import backward, forward
+from jwnn.jobs.intake.data import Data
+from jwnn.jobs.levels.nodes import BINS, Design, near_order, promising
+from jwnn.jobs.levels.stepwise import backward, forward
 from jwnn.jobs.training import start
 from jwnn.losses import Cauchy
 from jwnn.metrics import MEDIAN_OF_NORMAL, robust_rmse

@@ -1,7 +1,7 @@
 """The default fit's search over families and sizes, for one target, within a budget of work."""
 
-from jwnn.jobs.candidates import ROUNDS, Candidate, Judge, try_models
-from jwnn.jobs.data import Data
+from jwnn.jobs.automatic.candidates import ROUNDS, Candidate, Judge, try_models
+from jwnn.jobs.intake.data import Data
 from jwnn.jobs.parallel import Progress
 from jwnn.models import Elliptical, Linear, Network, Ridge
 from jwnn.trainers import LevenbergMarquardt

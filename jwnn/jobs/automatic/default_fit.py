@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from jwnn.jobs.candidates import SEARCH_ROWS, linear_held_out
-from jwnn.jobs.data import Data
-from jwnn.jobs.ensemble import fit_ensemble
-from jwnn.jobs.merging import merge
+from jwnn.jobs.automatic.candidates import SEARCH_ROWS, linear_held_out
+from jwnn.jobs.automatic.ensemble import fit_ensemble
+from jwnn.jobs.automatic.merging import merge
+from jwnn.jobs.intake.data import Data
 from jwnn.jobs.parallel import Progress, stage
 from jwnn.jobs.reporting import Findings
 from jwnn.jobs.training import Trained

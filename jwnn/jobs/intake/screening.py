@@ -16,16 +16,29 @@ _FEWEST_DISTINCT = 10  # below this, a column is a set of levels, and none of th
 def missing_codes(column: NDArray) -> tuple[float, ...]:
     """Numbers such as −200 or 9999 that recur at either end, well apart from the rest."""
     values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
-    if len(values) <= _FEWEST_DISTINCT:
-        return ()
-    low, high = np.quantile(values[1:-1], [0.15, 0.85])
-    only_negative = values[0] < 0 <= values[1]
-    ends = ((0, np.inf if only_negative else values[1] - values[0]), (-1, values[-1] - values[-2]))
-    return tuple(
-        float(values[end])
-        for end, gap in ends
-        if counts[end] >= 3 and gap > (high - low) / 2 and _CODE.fullmatch(f"{values[end]:.9g}")
-    )
+    recurring = values[counts >= 3]
+    codes: list[float] = []
+    for side in (1, -1):
+        ordered = values[::side]
+        # An outer code can hide an inner one, and the other end may hold a code too.
+        for depth in range(min(3, len(ordered) - 3), 0, -1):
+            ends, rest = ordered[:depth], ordered[depth:]
+            rest = rest[:-1] if rest[-1] in recurring and len(rest) > 3 else rest
+            if all(end in recurring and _is_code(end, rest) for end in ends):
+                codes += ends.tolist()
+                break
+    return tuple(codes)
+
+
+def _is_code(value: float, rest: NDArray) -> bool:
+    """`rest` holds the other distinct values, nearest first."""
+    if abs(value) >= 99 and value == round(value) and abs(value) > 20 * np.abs(rest).max():
+        return True
+    if len(rest) < 2 * _FEWEST_DISTINCT or not _CODE.fullmatch(f"{value:.9g}"):
+        return False
+    gap, (low, high) = abs(value - rest[0]), np.quantile(rest, [0.15, 0.85])
+    only_negative = value < 0 <= rest.min() and gap > 20 * np.median(np.abs(np.diff(rest)))
+    return bool(only_negative or gap > (high - low) / 2)
 
 
 def wild_values(column: NDArray) -> NDArray:

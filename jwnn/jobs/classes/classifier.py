@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from jwnn.component import static
 from jwnn.errors import InputError
-from jwnn.jobs.calibration import Calibration, measures
-from jwnn.jobs.columns import Columns
-from jwnn.jobs.labels import MISSING, Labels
+from jwnn.jobs.classes.calibration import Calibration, measures
+from jwnn.jobs.classes.labels import MISSING, Labels
+from jwnn.jobs.intake.columns import Columns
 from jwnn.jobs.product import Product
 from jwnn.jobs.summary import Summary
 from jwnn.jobs.training import predict
@@ -104,7 +104,7 @@ class Classifier(Product):
         """`probabilities` as a pure JAX function of one row, ordered as `inputs.features`."""
 
         def function(x: Array) -> Array:
-            standard = self.scaling.standard_x(jnp.atleast_1d(jnp.asarray(x)))
+            standard = self.scaling.standard_row(x)
             return self.calibration(jnp.ravel(self.model.apply(self.params, standard)))
 
         return function

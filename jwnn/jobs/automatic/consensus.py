@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from jwnn.jobs.candidates import Member
-from jwnn.jobs.data import Data
+from jwnn.jobs.automatic.candidates import Member
+from jwnn.jobs.intake.data import Data
 from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.models import Linear
 

@@ -12,10 +12,10 @@ from jwnn.densities.polygons import Polygon
 from jwnn.densities.selection import MOST_UNITS, choose_mixtures
 from jwnn.densities.skews import Skew
 from jwnn.errors import InputError, unknown
-from jwnn.jobs.distribution import SHOWN_SHARES, Density, DensitySummary
-from jwnn.jobs.histograms import METHODS, MOST_BINS, Histogram, fit_histogram
-from jwnn.jobs.samples import Sample, prepare_sample
-from jwnn.jobs.screening import wild_values
+from jwnn.jobs.intake.screening import wild_values
+from jwnn.jobs.laws.distribution import SHOWN_SHARES, Density, DensitySummary
+from jwnn.jobs.laws.histograms import METHODS, MOST_BINS, Histogram, fit_histogram
+from jwnn.jobs.laws.samples import Sample, prepare_sample
 from jwnn.models import Radial
 from jwnn.wavelets import Wavelet
 from jwnn.wavelets.kernels import Epanechnikov, Gaussian, Kernel, Triangular

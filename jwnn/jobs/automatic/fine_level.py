@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from jwnn import detail
-from jwnn.jobs.candidates import Member, average
-from jwnn.jobs.consensus import are_gross
-from jwnn.jobs.data import Data
+from jwnn.jobs.automatic.candidates import Member, average
+from jwnn.jobs.automatic.consensus import are_gross
+from jwnn.jobs.intake.data import Data
 from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.models.base import Model
 from jwnn.models.fine import Fine

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jwnn.jobs.data import Data
+from jwnn.jobs.intake.data import Data
 from jwnn.jobs.parallel import Progress, in_parallel
 from jwnn.jobs.training import Trained, begin, train
 from jwnn.metrics import robust_rmse

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn.errors import InputError
-from jwnn.jobs.columns import Columns, Numbers, as_numbers
-from jwnn.jobs.screening import wild_values
-from jwnn.jobs.standardising import find_scaling
-from jwnn.jobs.validation import NEVER, Split, split
+from jwnn.jobs.intake.columns import Columns, Numbers, as_numbers
+from jwnn.jobs.intake.screening import wild_values
+from jwnn.jobs.intake.standardising import find_scaling
+from jwnn.jobs.intake.validation import NEVER, Split, split
 from jwnn.scaling import Scaling
 
 FEWEST_ROWS = 5
@@ -93,7 +93,7 @@ def prepare(X: Any, y: Any, weights: Any = None, validation: Any = None) -> Data
 
     scaling = find_scaling(X_all[kept], y_all[kept])
     X_kept, y_kept = scaling.standard_x(X_all[kept]), scaling.standard_y(y_all[kept])
-    weights = weights[kept] / np.median(weights[kept])
+    weights = _as_counts(weights[kept])
     trainable = np.ones(len(X_kept), bool)
     if isinstance(validation, tuple) and len(validation) == 2:
         X_held, y_held = whole_rows(inputs, targets, *validation)
@@ -104,6 +104,9 @@ def prepare(X: Any, y: Any, weights: Any = None, validation: Any = None) -> Data
         found = Split(np.where(trainable, NEVER, 0), "the rows given for validation")
     else:
         found = split(validation, X_kept, y_kept, kept)
+        left = len(X_kept) - np.bincount(found.folds[found.folds != NEVER], minlength=1).max()
+        if left < FEWEST_ROWS - 1:
+            raise InputError(f"This validation leaves only {left} row(s) to train on.")
 
     for note in notes:
         logging.getLogger("jwnn").warning(note)
@@ -223,6 +226,12 @@ def _checked_weights(weights: Any, rows: int) -> NDArray:
     if (numbers < 0).any():
         raise InputError(f"weights must not be negative, but the least is {np.nanmin(numbers):g}.")
     return np.where(np.isfinite(numbers), numbers, 0).ravel()
+
+
+def _as_counts(weights: NDArray) -> NDArray:
+    """Whole numbers from 1 are counts already. Any others only say how rows compare."""
+    are_counts = weights.min() == 1 and (weights == np.round(weights)).all()
+    return weights if are_counts else weights / np.median(weights)
 
 
 def _wild_rows(X: NDArray, inputs: Columns, notes: list[str]) -> NDArray:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from jwnn.densities.bins import rounding_step
 from jwnn.errors import InputError
-from jwnn.jobs.columns import Columns, Numbers, as_numbers
+from jwnn.jobs.intake.columns import Columns, Numbers, as_numbers
 
 FEWEST_SAMPLES = 5
 _FEWEST_VALUES = 3

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from jwnn.component import Component, static
 from jwnn.errors import InputError
-from jwnn.jobs.screening import missing_codes
+from jwnn.jobs.intake.screening import missing_codes
 
 MOST_CATEGORIES = 100
+_FEW_LEVELS = 10
 
 
 class Column(Component, kind="column"):
@@ -26,7 +27,7 @@ class Numbers(Column):
         return [self.label]
 
     def encode(self, values: NDArray) -> NDArray:
-        numbers = as_numbers(values)
+        numbers = _mostly_numbers(values)
         if numbers is None:
             raise InputError(f"Column {self.label!r} must hold numbers, but it holds text.")
         missing = ~np.isfinite(numbers)
@@ -110,6 +111,8 @@ def split_columns(table: Any, what: str) -> tuple[Sequence[str] | None, Sequence
         return names, [np.asarray(table[name]) for name in table.columns]
     try:
         array = np.asarray(table)
+        if np.ma.is_masked(table):
+            array = np.where(table.mask, None, array)
     except ValueError as error:
         raise InputError(f"The rows of {what} differ in length.") from error
     if array.ndim not in (1, 2):
@@ -125,11 +128,32 @@ def as_numbers(values: NDArray) -> NDArray | None:
     if values.dtype.kind == "c":
         raise InputError("Complex numbers cannot be fitted; give their real and imaginary parts.")
     if values.dtype.kind in "mM":
-        return None
-    try:
-        return np.where(as_text(values) == "", np.nan, values.astype(object)).astype(np.float64)
-    except (TypeError, ValueError):
-        return None
+        return values / np.timedelta64(1, "s") if values.dtype.kind == "m" else None
+    numbers, words = _parse(values)
+    return None if words.any() else numbers
+
+
+def _parse(values: NDArray) -> tuple[NDArray, NDArray]:
+    """The number in each cell or NaN, and which cells hold words."""
+
+    def number(text: str) -> float | None:
+        try:
+            return float({"": "nan", "true": "1", "false": "0"}.get(text.lower(), text))
+        except ValueError:
+            return None
+
+    distinct, index = np.unique(as_text(values), return_inverse=True)
+    found = [number(text) for text in distinct.tolist()]
+    return np.array(found, float)[index], np.array([one is None for one in found], bool)[index]
+
+
+def _mostly_numbers(values: NDArray) -> NDArray | None:
+    """As `as_numbers`, but a few words such as "?" among many numbers count as missing."""
+    if values.dtype.kind not in "OUS":
+        return as_numbers(values)
+    numbers, words = _parse(values)
+    stray = words.mean() < 0.1 and len(np.unique(numbers)) > _FEW_LEVELS if words.any() else True
+    return numbers if stray else None
 
 
 def as_text(values: NDArray) -> NDArray:
@@ -141,13 +165,18 @@ def as_text(values: NDArray) -> NDArray:
 
 
 def _learn(label: str, values: NDArray, notes: list[str]) -> Numbers | Categories | None:
-    numbers = as_numbers(values)
+    numbers = _mostly_numbers(values)
     if numbers is None:
         text = as_text(values)
         present, levels = int((text != "").sum()), np.unique(text[text != ""])
         column: Numbers | Categories = Categories(label, tuple(levels.tolist()))
         fault = _fault_as_categories(len(levels), present)
     else:
+        if values.dtype.kind in "OUS" and (words := _parse(values)[1]).any():
+            example = str(values[words][0])
+            notes.append(
+                f"{label!r} has {words.sum()} word(s), such as {example!r}, read as missing."
+            )
         codes = missing_codes(numbers)
         for code in codes:
             count = int((numbers == code).sum())

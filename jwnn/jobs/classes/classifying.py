@@ -8,16 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-import jwnn.jobs.refining  # noqa: F401  (registers how a multiresolution network starts)
+import jwnn.jobs.levels.refining  # noqa: F401  (registers how a multiresolution network starts)
 from jwnn.errors import InputError
-from jwnn.jobs.calibration import Calibration, measures, surprise
-from jwnn.jobs.classifier import Classifier, ClassifierSummary
-from jwnn.jobs.data import Data, prepare
+from jwnn.jobs.classes.calibration import Calibration, measures, surprise
+from jwnn.jobs.classes.classifier import Classifier, ClassifierSummary
+from jwnn.jobs.classes.labels import Labels
 from jwnn.jobs.defaults import choose_model, choose_trainer, sized
-from jwnn.jobs.labels import Labels
+from jwnn.jobs.intake.data import Data, prepare
+from jwnn.jobs.intake.validation import NEVER
 from jwnn.jobs.parallel import Progress, in_parallel
 from jwnn.jobs.training import predict, start, train
-from jwnn.jobs.validation import NEVER
 from jwnn.losses import Loss, Squared
 from jwnn.models import Linear, Model, Radial, Ridge
 from jwnn.models.probabilities import Probabilities

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn import detail
-from jwnn.jobs.candidates import (
+from jwnn.jobs.automatic.candidates import (
     ROUNDS,
     SEARCH_ROWS,
     Candidate,
@@ -16,11 +16,11 @@ from jwnn.jobs.candidates import (
     train_member,
     try_models,
 )
-from jwnn.jobs.consensus import agreeing, without_gross_outliers
-from jwnn.jobs.data import Data
-from jwnn.jobs.fine_level import MOST_INPUTS, fit_level
+from jwnn.jobs.automatic.consensus import agreeing, without_gross_outliers
+from jwnn.jobs.automatic.fine_level import MOST_INPUTS, fit_level
+from jwnn.jobs.automatic.search import allowance, search, work
+from jwnn.jobs.intake.data import Data
 from jwnn.jobs.parallel import Progress, in_parallel, stage
-from jwnn.jobs.search import allowance, search, work
 from jwnn.models import Linear, Model
 from jwnn.shapes import Params
 from jwnn.trainers import LevenbergMarquardt

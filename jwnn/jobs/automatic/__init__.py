@@ -1,0 +1,1 @@
+"""The default fit: a search over networks, their average, and a fine level."""

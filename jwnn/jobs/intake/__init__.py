@@ -1,0 +1,1 @@
+"""From the user's table to `Data`: columns, screening, scaling and held-out rows."""
