@@ -10,12 +10,12 @@ from . import trainers as trainers
 from . import wavelets as wavelets
 from .errors import DivergenceError as DivergenceError
 from .errors import InputError as InputError
-from .jobs.classifying import Classifier as Classifier
-from .jobs.classifying import classify as classify
-from .jobs.densities import Density as Density
-from .jobs.densities import density as density
+from .jobs.classes.classifier import Classifier as Classifier
+from .jobs.classes.classifying import classify as classify
 from .jobs.fitted import Fitted as Fitted
 from .jobs.fitting import fit as fit
+from .jobs.laws.densities import density as density
+from .jobs.laws.distribution import Density as Density
 from .jobs.ranking import Ranking as Ranking
 from .jobs.sizing import choose_size as choose_size
 from .jobs.sweeping import sweep as sweep

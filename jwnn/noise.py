@@ -30,6 +30,8 @@ class Noise(Component, kind="noise"):
         features, errors, weights = features[rows], errors[rows], weights[rows]
         count = 8 if features.shape[1] <= 3 else 5 if features.shape[1] <= 30 else 3
         knots = np.quantile(features, np.linspace(0.01, 0.99, count), axis=0).T
+        if count == 8:  # so many would crowd where values do, and put a notch in the band
+            knots = (knots + np.linspace(knots[:, 0], knots[:, -1], count).T) / 2
         knots += 1e-9 * np.arange(count)  # so that they rise, also where values repeat
         lines = [
             np.interp(f, k, rise)

@@ -230,3 +230,8 @@ def test_few_or_noiseless_validation_rows_do_not_spoil_the_noise_law(wave):
         summary = quick(wave.X, wave.y, validation=validation).summary
         assert summary.outliers == (0,)
         assert 0.08 < summary.noise[0] < 0.2
+
+
+def test_categories_that_differ_only_in_case_are_noted(wave):
+    (note,) = prepare(np.resize(["open", "Open", "shut"], 300), wave.y).notes
+    assert "'Open' and 'open'" in note

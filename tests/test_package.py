@@ -9,12 +9,21 @@ from pathlib import Path
 import pytest
 
 import jwnn
+from jwnn.cli.training import MODELS
 
 ROOT = Path(__file__).parents[1]
 
 
 def run(*command, **options):
     return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(jwnn, name) for name in jwnn.__all__)
+
+
+def test_the_help_lists_every_model():
+    assert set(MODELS) == set(jwnn.models.Model.names())
 
 
 def test_help_does_not_import_jax():

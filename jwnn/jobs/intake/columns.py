@@ -1,5 +1,6 @@
 """From the user's arrays, lists and data frames to columns of floats, the same way each time."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -112,7 +113,7 @@ def split_columns(table: Any, what: str) -> tuple[Sequence[str] | None, Sequence
     try:
         array = np.asarray(table)
         if np.ma.is_masked(table):
-            array = np.where(table.mask, None, array)
+            array = np.where(table.mask, np.array(None), array)
     except ValueError as error:
         raise InputError(f"The rows of {what} differ in length.") from error
     if array.ndim not in (1, 2):
@@ -171,6 +172,8 @@ def _learn(label: str, values: NDArray, notes: list[str]) -> Numbers | Categorie
         present, levels = int((text != "").sum()), np.unique(text[text != ""])
         column: Numbers | Categories = Categories(label, tuple(levels.tolist()))
         fault = _fault_as_categories(len(levels), present)
+        if not fault and (twins := _near_twins(levels.tolist())):
+            notes.append(f"{label!r} has both {twins}; they count as different categories.")
     else:
         if values.dtype.kind in "OUS" and (words := _parse(values)[1]).any():
             example = str(values[words][0])
@@ -185,6 +188,16 @@ def _learn(label: str, values: NDArray, notes: list[str]) -> Numbers | Categorie
     if fault:
         notes.append(f"Column {label!r} is left out: {fault}.")
     return None if fault else column
+
+
+def _near_twins(levels: list[str]) -> str | None:
+    """Two levels that may be one, typed twice. Or may not: mW is not MW."""
+    seen: dict[str, str] = {}
+    for level in levels:
+        plain = unicodedata.normalize("NFKC", level).casefold().strip(" .")
+        if (first := seen.setdefault(plain, level)) != level:
+            return f"{first!r} and {level!r}"
+    return None
 
 
 def _fault_as_categories(levels: int, present: int) -> str | None:
