@@ -28,17 +28,8 @@ class Noise(Component, kind="noise"):
         """Maximise the likelihood by EM and Fisher scoring. Evidence sets each line's prior."""
         rows = slice(_MOST_CELLS // features.shape[1])
         features, errors, weights = features[rows], errors[rows], weights[rows]
-        count = 8 if features.shape[1] <= 3 else 5 if features.shape[1] <= 30 else 3
-        knots = np.quantile(features, np.linspace(0.01, 0.99, count), axis=0).T
-        if count == 8:  # so many would crowd where values do, and put a notch in the band
-            knots = (knots + np.linspace(knots[:, 0], knots[:, -1], count).T) / 2
-        knots += 1e-9 * np.arange(count)  # so that they rise, also where values repeat
-        lines = [
-            np.interp(f, k, rise)
-            for f, k in zip(features.T, knots, strict=True)
-            for rise in _rises(count)
-        ]
-        basis = np.column_stack([np.ones(len(errors)), *lines])
+        knots = _knots(features)
+        count, basis = knots.shape[1], _basis(features, knots)
         centre = np.append(0, np.average(basis[:, 1:], axis=0, weights=weights))
         basis -= centre
 
@@ -51,9 +42,7 @@ class Noise(Component, kind="noise"):
             z = np.clip(errors / scale, -1e12, 1e12)
             law = law.replace(width=width / scale)
             if step % 10 == 9:
-                law = max(
-                    (law.replace(degrees=d) for d in _DEGREES), key=lambda m: _fit(m, z, weights)
-                )
+                law = _likeliest_tails(law, z, weights)
             inliers = weights * (1 - law.outlier_probability(z))
             # Errors below the floor count as if they were at it.
             score = law.pull(z) * np.maximum(z**2, (floor / scale) ** 2) - 1
@@ -81,13 +70,29 @@ class Noise(Component, kind="noise"):
         return law.outlier_probability(np.clip(errors / scale, -1e12, 1e12))
 
 
+def _knots(features: NDArray) -> NDArray:
+    count = 8 if features.shape[1] <= 3 else 5 if features.shape[1] <= 30 else 3
+    knots = np.quantile(features, np.linspace(0.01, 0.99, count), axis=0).T
+    if count == 8:  # so many would crowd where values do, and put a notch in the band
+        knots = (knots + np.linspace(knots[:, 0], knots[:, -1], count).T) / 2
+    return knots + 1e-9 * np.arange(count)  # so that they rise, also where values repeat
+
+
+def _basis(features: NDArray, knots: NDArray) -> NDArray:
+    """A constant, and then each feature's rises."""
+    rises, pairs = _rises(knots.shape[1]), zip(features.T, knots, strict=True)
+    lines = [np.interp(values, own, rise) for values, own in pairs for rise in rises]
+    return np.column_stack([np.ones(len(features)), *lines])
+
+
 def _rises(knots: int) -> NDArray:
     """Each row is 0 up to one knot and 1 from the next, so a prior on them favours a flat line."""
     return np.triu(np.ones((knots, knots)))[1:]
 
 
-def _fit(law: Mixture, z: NDArray, weights: NDArray) -> float:
-    return weights @ np.log(sum(law.densities(z)))
+def _likeliest_tails(law: Mixture, z: NDArray, weights: NDArray) -> Mixture:
+    laws = (law.replace(degrees=degrees) for degrees in _DEGREES)
+    return max(laws, key=lambda law: weights @ np.log(sum(law.densities(z))))
 
 
 def _refit_outliers(

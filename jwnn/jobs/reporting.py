@@ -45,22 +45,10 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, findings: Findings)
     if held_out is None:
         uncertainty = Uncertainty.fit(data, rows, predicted, findings.posteriors)
     else:
-        judged, held = findings.data, findings.data.all_held_out()
         seen_error = robust_error(data, rows, predicted)
-        if judged.trainable.all() and len(held) >= min(_ENOUGH_ERRORS, len(rows)):
-            uncertainty = Uncertainty.fit(judged, held, held_out, findings.posteriors)
-        else:  # too few to learn a law from, or from a table whose noise may be another
-            ratio = robust_error(judged, held, held_out) / np.maximum(seen_error, 1e-12)
-            uncertainty = Uncertainty.fit(
-                data, rows, predicted, findings.posteriors, np.clip(ratio, 1, 1e6)
-            )
-        inliers = 1 - uncertainty.outlier_probability(judged.X[held], held_out, judged.y[held])
-        weights = (inliers > 0.5) * judged.weights[held, None] + 1e-300
-        errors = [
-            in_user_units(np.sqrt(np.average((judged.y[held] - own) ** 2, 0, weights)))
-            for own in (held_out, findings.linear)
-        ]
-        notes += _drift(judged, held_out, seen_error)
+        uncertainty = _uncertainty(data, predicted, seen_error, findings)
+        errors = [in_user_units(error) for error in _inlier_errors(findings, uncertainty)]
+        notes += _drift(findings.data, held_out, seen_error)
 
     flagged = uncertainty.outlier_probability(X, predicted, y) > 0.5
     summary = FitSummary(
@@ -91,6 +79,31 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, findings: Findings)
         summary=summary,
         output_shape=data.output_shape,
     )
+
+
+def _uncertainty(
+    data: Data, predicted: NDArray, seen_error: NDArray, findings: Findings
+) -> Uncertainty:
+    """From the held-out errors, unless they are too few, or from a table with other noise."""
+    judged, held_out, _, posteriors = findings
+    rows, held = data.training(), judged.all_held_out()
+    assert held_out is not None
+    if judged.trainable.all() and len(held) >= min(_ENOUGH_ERRORS, len(rows)):
+        return Uncertainty.fit(judged, held, held_out, posteriors)
+    ratio = robust_error(judged, held, held_out) / np.maximum(seen_error, 1e-12)
+    return Uncertainty.fit(data, rows, predicted, posteriors, np.clip(ratio, 1, 1e6))
+
+
+def _inlier_errors(findings: Findings, uncertainty: Uncertainty) -> list[NDArray]:
+    """The model's and the line's RMSE, over the held-out rows that are not outliers."""
+    data, held_out, linear, _ = findings
+    assert held_out is not None
+    rows = data.all_held_out()
+    inliers = uncertainty.outlier_probability(data.X[rows], held_out, data.y[rows]) < 0.5
+    weights = inliers * data.weights[rows, None] + 1e-300
+    return [
+        np.sqrt(np.average((data.y[rows] - own) ** 2, 0, weights)) for own in (held_out, linear)
+    ]
 
 
 def _described(model: Model) -> str:

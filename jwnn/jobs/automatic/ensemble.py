@@ -53,13 +53,13 @@ def fit_ensemble(
     rivalled = refinable and len(sample.X) <= _FEW_ROWS and shares[0] < 1
 
     def predictions(fold: int) -> NDArray:
+        """Of the networks alone, with narrow units, and of the line with wide ones."""
         networks, rows = agreeing(_members(chosen, fold), sample.X), sample.training(fold)
         X = sample.X[sample.held_out(fold)]
         found = [average(networks, X)] * 3
         if refinable:
-            found[1] = found[0] + fit_level(
-                networks, networks, detail.NARROW, sample, rows
-            ).predict(X)
+            narrow = fit_level(networks, networks, detail.NARROW, sample, rows)
+            found[1] = found[0] + narrow.predict(X)
         if rivalled:
             base = _members(line, fold)
             wide = fit_level(base, networks, detail.WIDE, sample, rows)
