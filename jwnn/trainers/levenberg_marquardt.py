@@ -56,7 +56,7 @@ class LevenbergMarquardt(Trainer):
 
     epochs: int = static(default=100)
     loss: Loss = Mixture(reach=3.0)
-    scale: Scale = Learnt(3.0)  # from a large σ, the fit is smooth before it is detailed
+    scale: Scale = Learnt()
     prior: Prior | None = Evidence(2.0)
     convex_epochs: Number = 15
     convex_c: Number = 0.7

@@ -12,10 +12,12 @@ from jwnn.jobs.training import Trained, begin, train
 from jwnn.metrics import robust_rmse
 from jwnn.models import Linear, Model
 from jwnn.models.vector import Flat
+from jwnn.scales import Learnt
 from jwnn.trainers import LevenbergMarquardt
 
 # Members train in short rounds of one compiled program, so that any length costs no compiling.
-TRAINER = LevenbergMarquardt(epochs=10)
+# From a large σ a member is smooth before it is detailed. One that then stays a line is outvoted.
+TRAINER = LevenbergMarquardt(epochs=10, scale=Learnt(3.0))
 ROUNDS = 5
 SEARCH_ROWS = 10_000
 _EXACT = 1e-7  # errors below this are all alike
