@@ -84,7 +84,8 @@ def begin(model: Model, trainer: Trainer, seed: int, data: Data, rows: NDArray) 
     """A run that has not yet trained, so that its first call shares a program with the later."""
     model, params = start(model, np.uint32(checked_seed(seed)), data, rows)
     few = np.resize(rows, _START_ROWS)
-    arguments = trainer, model, params, Rows._make([data.X[few], data.y[few], 1 + 0 * data.y[few]])
+    X, y = data.X[few], data.y[few]
+    arguments = trainer, model, params, Rows._make([X, y, np.ones_like(y)])
     state = _init_state(*cast_floats(arguments, np.float64))
     return Trained(model, params, jax.device_get(state), False, np.zeros(0))
 
@@ -115,7 +116,7 @@ def start(model: Model, seed: np.uint32, data: Data, rows: NDArray) -> tuple[Mod
 def predict(model: Model, params: Params, X: NDArray) -> NDArray:
     """(rows, targets), in float64, in chunks of two sizes."""
     with jax.enable_x64():
-        return in_chunks(lambda chunk: _apply(cast_floats(model, np.float64), params, chunk), X)
+        return in_chunks(partial(_apply, cast_floats(model, np.float64), params), X)
 
 
 def in_chunks(function: Any, X: NDArray) -> NDArray:

@@ -49,8 +49,8 @@ class Network(Model, listed=False):
         return params
 
     def apply(self, params: Params, x: Sample) -> Output:
-        for name in {"centres"} & set(params["units"]):
-            _require_inputs(len(params["units"][name]), x)
+        if "centres" in params["units"]:
+            _require_inputs(len(params["units"]["centres"]), x)
         terms = jax.vmap(self.unit, (-1, None), -1)(params["units"], x)
         return affine(params, x) + terms.sum(-1)
 
