@@ -46,6 +46,11 @@ def test_a_run_that_turns_nan_is_marked_and_last_and_changes_no_other():
     assert "diverged" in str(table)
 
 
+def test_units_sizes_swept_models_too():
+    table = jwnn.sweep(X, Y, units=3, over={"model": ["elliptical", "ridge"]})
+    assert [table.refit(row).model.units for row in table] == [3, 3]
+
+
 def test_outliers_among_the_held_out_rows_do_not_decide_the_ranking(wave):
     y = wave.y + 50 * (np.arange(300) % 8 == 0)
     assert jwnn.sweep(wave.X, y, over={"loss": ["squared", "tukey"]})[0]["loss"] == "tukey"

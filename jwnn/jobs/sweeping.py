@@ -46,20 +46,22 @@ def sweep(
     """
     data = prepare(X, y, weights, validation)
     model = choose_model(model, units, data)
-    return sweep_prepared(data, model, choose_trainer(trainer, None, model), over, seed, progress)
+    axes = _axes(over)
+    if units is not None and "model" in axes:  # swept models replace the one just sized
+        axes.setdefault("units", [units])
+    return sweep_prepared(data, model, choose_trainer(trainer, None, model), axes, seed, progress)
 
 
 def sweep_prepared(
     data: Data,
     model: Model,
     trainer: Trainer,
-    over: Mapping[str, Iterable[Any]],
+    axes: dict[str, list[Any]],
     seed: int,
     progress: Progress | None,
 ) -> Ranking:
     if not data.fold_count:
         raise InputError("Runs are ranked on held-out rows, so validation cannot be 0.")
-    axes = _axes(over)
     grid = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
     family = list({type(loss): loss for loss in map(Loss.of, axes.get("loss", []))}.values())
 
