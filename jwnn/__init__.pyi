@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import export as export
 from . import losses as losses
 from . import metrics as metrics
 from . import models as models
@@ -12,12 +13,15 @@ from .errors import DivergenceError as DivergenceError
 from .errors import InputError as InputError
 from .jobs.classes.classifier import Classifier as Classifier
 from .jobs.classes.classifying import classify as classify
+from .jobs.dynamics.identifying import identify as identify
+from .jobs.dynamics.plant import Plant as Plant
 from .jobs.fitted import Fitted as Fitted
 from .jobs.fitting import fit as fit
 from .jobs.laws.densities import density as density
 from .jobs.laws.distribution import Density as Density
 from .jobs.ranking import Ranking as Ranking
 from .jobs.sizing import choose_size as choose_size
+from .jobs.streams.starting import stream as stream
 from .jobs.sweeping import sweep as sweep
 from .loop import Result as Result
 from .loop import Status as Status

@@ -20,7 +20,13 @@ FORMAT = 1
 _MOST_EXPANSION = 100  # of a file that someone has compressed
 
 # Importing these registers every name that a file of ours can hold.
-_REGISTERING = ("jwnn.jobs.fitting", "jwnn.jobs.classes.classifying", "jwnn.jobs.laws.densities")
+_REGISTERING = (
+    "jwnn.jobs.fitting",
+    "jwnn.jobs.classes.classifying",
+    "jwnn.jobs.laws.densities",
+    "jwnn.jobs.streams.starting",
+    "jwnn.jobs.dynamics.plant",
+)
 
 
 def save(fitted: Product, path: str | os.PathLike[str]) -> None:

@@ -10,10 +10,24 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from jwnn.cli import output
+from jwnn.cli import cache, output
 from jwnn.errors import InputError
 
-COMMANDS = ("demo", "fit", "predict", "score", "sweep", "clean", "density", "show")
+COMMANDS = (
+    "demo",
+    "fit",
+    "predict",
+    "score",
+    "sweep",
+    "update",
+    "clean",
+    "identify",
+    "simulate",
+    "forecast",
+    "density",
+    "show",
+    "export",
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit code: 2 for bad input."""
     try:
         arguments = _parser().parse_args(argv)
-        with output.notes_on_stderr():
+        with output.notes_on_stderr(), cache.compiled_programs():
             arguments.run(arguments)
     except InputError as error:
         print(f"jwnn: {error}", file=sys.stderr)

@@ -1,0 +1,3 @@
+"""To be written."""
+
+from contextlib import nullcontext as compiled_programs

@@ -1,0 +1,7 @@
+"""To be written."""
+
+
+def add_arguments(parser): ...
+
+
+def run(arguments): ...
