@@ -36,6 +36,10 @@ class Model(Component, kind="model"):
         """A pytree like `params` with a bool for each array: has it units of its own?"""
         return jax.tree.map(lambda _: False, params)
 
+    def noise_channels(self, outputs: int) -> int:
+        """How many noise levels its `outputs` have. Where fewer, the outputs cycle through them."""
+        return outputs
+
     def __add__(self, other: "Model") -> "Model":
         return self.registry["sum"]((self, other))
 

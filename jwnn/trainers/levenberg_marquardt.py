@@ -68,11 +68,12 @@ class LevenbergMarquardt(Trainer):
 
     def init(self, model: Model, params: Params, rows: Rows) -> BatchState:
         flat = Flat(model, params)
-        theta, noise = flat.flatten(params), self.scale.start(rows.y)
+        targets = rows.y.reshape(-1, model.noise_channels(rows.y.shape[1]))
+        theta, noise = flat.flatten(params), self.scale.start(targets)
         zero = jnp.zeros((), theta.dtype)
         loss, precision = self.loss, self.prior.starting_precision(noise) if self.prior else 0
         if isinstance(loss, Mixture):
-            zeros = jnp.zeros_like(rows.y[:1])  # one share and one width for each output
+            zeros = jnp.zeros_like(targets[:1])  # one share and one width for each output
             loss = loss.replace(share=loss.share + zeros, width=loss.width + zeros)
         return BatchState(
             loss=loss,
@@ -97,12 +98,17 @@ class LevenbergMarquardt(Trainer):
         convex = state.iterations < self.convex_epochs
         loss = OneOf(family=(state.loss, Huber(self.convex_c)), index=convex)
 
+        counts = rows.weights.reshape(-1, noise.size)  # a column for each noise level
+
+        def residuals_at(theta: Vector) -> PerCell:
+            return residuals(flat, theta, rows).reshape(counts.shape)
+
         def cost(theta: Vector, residuals: PerCell) -> Scalar:
             penalty = jnp.sum(precision * (theta - state.prior_mean) ** 2) / 2
-            return jnp.sum(rows.weights * loss.rho(residuals / noise)) + penalty
+            return jnp.sum(counts * loss.rho(residuals / noise)) + penalty
 
-        before = residuals(flat, theta, rows)
-        weights = rows.weights * loss.weight(before / noise) / noise**2
+        before = residuals_at(theta)
+        weights = counts * loss.weight(before / noise) / noise**2
         curvature, pull = normal_equations(flat, theta, rows.X, before, weights)
         sensitivity = jnp.maximum(state.sensitivity, jnp.diag(curvature))
         free = flat.physical() | (self.prior is None)
@@ -114,7 +120,7 @@ class LevenbergMarquardt(Trainer):
             curvature,
             pull,
             jnp.where(metric > 0, metric, 1),
-            lambda theta: residuals(flat, theta, rows),
+            residuals_at,
             cost,
         )
 
@@ -122,33 +128,33 @@ class LevenbergMarquardt(Trainer):
             covariance=solve(curvature, jnp.eye(flat.size, dtype=theta.dtype)),
             sensitivity=sensitivity,
         )
-        refitted = self._refit(flat, state, found, rows, convex)
+        refitted = self._refit(flat, state, found, counts, convex)
         change = jnp.abs(jnp.log(refitted.noise / state.noise)).max()
-        progress = found.gain / jnp.maximum(rows.weights.sum(), 1e-30) + change**2 * 100
+        progress = found.gain / jnp.maximum(counts.sum(), 1e-30) + change**2 * 100
         state = refitted.replace(
             damping=found.damping,
             iterations=state.iterations + 1,
             progress=jnp.where(convex, 1, progress),
         )
-        return flat.unflatten(found.theta), state, mean_absolute(before, rows.weights)
+        return flat.unflatten(found.theta), state, mean_absolute(before, counts)
 
     def _refit(
-        self, flat: Flat, state: BatchState, found: _Search, rows: Rows, convex: Array
+        self, flat: Flat, state: BatchState, found: _Search, counts: PerCell, convex: Array
     ) -> BatchState:
         """The loss, the noise scale and the prior that suit the new parameters."""
         loss, precision, noise = state.loss, state.prior_precision, state.noise
         determined = jnp.clip(1 - precision * jnp.diag(state.covariance), 0, 1)
-        count = rows.weights.sum(0, keepdims=True) * (1 - getattr(loss, "share", 0))
+        count = counts.sum(0, keepdims=True) * (1 - getattr(loss, "share", 0))
         used = determined.sum() / jnp.maximum(count.sum(), 1e-30) if self.prior else 0
         # Residuals understate the noise by what the fit has used up of the data. The correction
         # is stronger than a linear model would need, or σ and the prior chase each other to zero.
         standard = found.residuals / noise[None] / jnp.maximum(1 - used, 0.05) ** 1.5
         if isinstance(loss, Mixture):
-            loss, factor = loss.refit(standard, rows.weights, noise[None])
+            loss, factor = loss.refit(standard, counts, noise[None])
             # From a large σ, EM would take a big group of outliers for inliers, and stay there.
-            factor = jnp.where(convex, towards_median_scale(standard, rows.weights), factor)
+            factor = jnp.where(convex, towards_median_scale(standard, counts), factor)
         else:
-            factor = median_scale(standard, rows.weights)
+            factor = median_scale(standard, counts)
         noise = self.scale.revise(noise, noise * jnp.clip(factor, _FASTEST_FALL, 2))
         if self.prior:
             offset = found.theta - state.prior_mean

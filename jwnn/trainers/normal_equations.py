@@ -33,8 +33,10 @@ def normal_equations(
             pull = weighted @ (root * chunk.y.T).ravel()
             return (sums[0] + weighted @ weighted.T, sums[1] + pull), None
 
-    most = max(256, _CHUNK_CELLS // (flat.size * residuals.shape[1]))
-    chunks = Rows(X, residuals, weights).in_blocks(_chunk(len(X), most))
+    cells = Rows(X, residuals.reshape(len(X), -1), weights.reshape(len(X), -1))
+    fewest = max(8, 256 * len(X) // len(residuals))  # a row may be a long stretch of time
+    most = max(fewest, _CHUNK_CELLS // (flat.size * cells.y.shape[1]))
+    chunks = cells.in_blocks(_chunk(len(X), most))
     zeros = jnp.zeros((flat.size, flat.size), X.dtype)
     return jax.lax.scan(add, (zeros, zeros[0]), chunks)[0]
 
