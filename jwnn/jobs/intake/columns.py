@@ -1,7 +1,9 @@
 """From the user's arrays, lists and data frames to columns of floats, the same way each time."""
 
+import re
 import unicodedata
-from collections.abc import Sequence
+from functools import cached_property
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +11,15 @@ from numpy.typing import NDArray
 
 from jwnn.component import Component, static
 from jwnn.errors import InputError
+from jwnn.jobs.intake.frames import declared_categories, plain_numbers, split_columns
 from jwnn.jobs.intake.screening import missing_codes
 
 MOST_CATEGORIES = 100
 _FEW_LEVELS = 10
+_DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(19|20)\d\d|\d\d?/\d\d?/\d\d"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})([ T].*)?"
+)
 
 
 class Column(Component, kind="column"):
@@ -27,14 +34,11 @@ class Numbers(Column):
     def features(self) -> list[str]:
         return [self.label]
 
-    def encode(self, values: NDArray) -> NDArray:
+    def read(self, values: NDArray) -> NDArray:
         numbers = _mostly_numbers(values)
         if numbers is None:
             raise InputError(f"Column {self.label!r} must hold numbers, but it holds text.")
-        missing = ~np.isfinite(numbers)
-        for code in self.codes:
-            missing |= numbers == code
-        return np.where(missing, np.nan, numbers)[:, None]
+        return numbers[:, None]
 
 
 class Categories(Column):
@@ -45,8 +49,12 @@ class Categories(Column):
     def features(self) -> list[str]:
         return [f"{self.label}={level}" for level in self.levels]
 
-    def encode(self, values: NDArray) -> NDArray:
-        matches = as_text(values)[:, None] == np.array(self.levels)
+    def read(self, values: NDArray) -> NDArray:
+        levels = np.array(self.levels)
+        matches = as_text(values)[:, None] == levels
+        if (unmatched := ~matches.any(1)).any():  # the level 2 can come as 2.0
+            equal = _parse(values[unmatched])[0][:, None] == _parse(levels)[0]
+            matches[unmatched] = equal & (equal.sum(1, keepdims=True) == 1)
         return np.where(matches.any(1, keepdims=True), matches, np.nan)
 
 
@@ -63,7 +71,11 @@ class Columns(Component, kind="columns"):
         names, values = split_columns(table, what)
         numbered = [f"{what.lower()}{index + 1}" for index in range(len(values))]
         given = tuple(names or (["y"] if numbered == ["y1"] else numbered))
-        found = [_learn(name, column, notes) for name, column in zip(given, values, strict=True)]
+        declared = declared_categories(table) if what == "X" else []  # only inputs can be such
+        found = [
+            _learn(name, column, name in declared, notes)
+            for name, column in zip(given, values, strict=True)
+        ]
         if not any(found):
             raise InputError(" ".join([f"{what} has no usable column.", *notes]))
         return cls(tuple(filter(None, found)), given, names is not None)
@@ -88,6 +100,16 @@ class Columns(Component, kind="columns"):
 
     def encode(self, table: Any, what: str = "X") -> NDArray:
         """Floats, (rows, features), with NaN for a missing value or an unseen category."""
+        numbers = plain_numbers(table)
+        if numbers is None or numbers.shape[1] != self._plain_width:
+            numbers = self._read(table, what)
+        missing = np.isinf(numbers)
+        for codes in self._codes:
+            missing |= numbers == codes
+        numbers[missing] = np.nan
+        return numbers
+
+    def _read(self, table: Any, what: str) -> NDArray:
         names, values = split_columns(table, what)
         if names is not None and self.by_name:
             if absent := [label for label in self.labels if label not in names]:
@@ -100,26 +122,18 @@ class Columns(Component, kind="columns"):
                 f"{len(self.given)}. Its shape must be (rows, {len(self.given)})."
             )
         found = dict(zip(names, values, strict=True))
-        return np.concatenate([column.encode(found[column.label]) for column in self.used], 1)
+        return np.concatenate([column.read(found[column.label]) for column in self.used], 1)
 
+    @cached_property
+    def _plain_width(self) -> int | None:
+        """The width of an array that needs no reading column by column, if any has none."""
+        return None if self.text_labels else len(self.used)
 
-def split_columns(table: Any, what: str) -> tuple[Sequence[str] | None, Sequence[NDArray]]:
-    """The names, if there are any, and the columns of a frame, a series, an array or a list."""
-    if hasattr(table, "columns"):
-        names = [str(name) for name in table.columns]
-        if len(set(names)) < len(names):
-            raise InputError(f"{what} has several columns with the same name.")
-        return names, [np.asarray(table[name]) for name in table.columns]
-    try:
-        array = np.asarray(table)
-        if np.ma.is_masked(table):
-            array = np.where(table.mask, np.array(None), array)
-    except ValueError as error:
-        raise InputError(f"The rows of {what} differ in length.") from error
-    if array.ndim not in (1, 2):
-        raise InputError(f"{what} must have one or two axes, but its shape is {array.shape}.")
-    name = getattr(table, "name", None)
-    return [name] if name and isinstance(name, str) else None, list(np.atleast_2d(array.T))
+    @cached_property
+    def _codes(self) -> list[NDArray]:
+        """Rows as wide as the features: each one's first code or NaN, then its second, ..."""
+        own = [getattr(column, "codes", ()) for column in self.used for _ in column.features]
+        return [np.array(row) for row in zip_longest(*own, fillvalue=np.nan)]
 
 
 def as_numbers(values: NDArray) -> NDArray | None:
@@ -165,13 +179,15 @@ def as_text(values: NDArray) -> NDArray:
     return text
 
 
-def _learn(label: str, values: NDArray, notes: list[str]) -> Numbers | Categories | None:
+def _learn(
+    label: str, values: NDArray, is_categorical: bool, notes: list[str]
+) -> Numbers | Categories | None:
     numbers = _mostly_numbers(values)
-    if numbers is None:
+    if numbers is None or is_categorical:
         text = as_text(values)
         present, levels = int((text != "").sum()), np.unique(text[text != ""])
         column: Numbers | Categories = Categories(label, tuple(levels.tolist()))
-        fault = _fault_as_categories(len(levels), present)
+        fault = _fault_as_categories(levels.tolist(), present)
         if not fault and (twins := _near_twins(levels.tolist())):
             notes.append(f"{label!r} has both {twins}; they count as different categories.")
     else:
@@ -200,11 +216,14 @@ def _near_twins(levels: list[str]) -> str | None:
     return None
 
 
-def _fault_as_categories(levels: int, present: int) -> str | None:
-    if levels == 1:
+def _fault_as_categories(levels: list[str], present: int) -> str | None:
+    if levels and all(map(_DATE.fullmatch, levels[:MOST_CATEGORIES])):
+        # As categories, they would leave every later day without a prediction.
+        return "it holds dates; to learn from time, give it as a number, such as hours elapsed"
+    if len(levels) <= 1:
         return "it is text, and the same in every row"
-    if levels > present / 2:
+    if len(levels) > present / 2:
         return "it is text, with a different value in almost every row"
-    if levels > MOST_CATEGORIES:
-        return f"it is text with {levels} different values, and the limit is {MOST_CATEGORIES}"
+    if len(levels) > MOST_CATEGORIES:
+        return f"it is text with {len(levels)} different values, and the limit is {MOST_CATEGORIES}"
     return None

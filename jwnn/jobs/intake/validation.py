@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn.errors import InputError, unknown
-from jwnn.jobs.intake.columns import split_columns
+from jwnn.jobs.intake.frames import split_columns
 
 FOLDS = 5
 NEVER = -1  # the fold of a row that is never held out
