@@ -107,5 +107,5 @@ def test_names_are_remembered_and_checked_at_prediction(library, wave):
     for other in (pd, pl):
         shuffled = other.DataFrame({"extra": speed * 0, "head": head, "speed": speed})
         assert_allclose(fitted.predict(shuffled), expected)
-    with pytest.raises(jwnn.InputError, match="lacks the column.*'head'"):
+    with pytest.raises(jwnn.InputError, match=r"lacks the column.*'head'"):
         fitted.predict(frame[["speed", "flow"]])

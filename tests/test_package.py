@@ -1,7 +1,6 @@
 import doctest
 import importlib
 import pkgutil
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -48,13 +47,6 @@ def test_docstring_examples():
     results = [doctest.testmod(importlib.import_module(name)) for name in modules]
     assert sum(result.attempted for result in results) > 10
     assert sum(result.failed for result in results) == 0
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/extending.md"])
-def test_python_in_the_docs_runs(page, tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    assert blocks
-    run(sys.executable, "-c", "\n".join(blocks), cwd=tmp_path)
 
 
 @pytest.mark.long

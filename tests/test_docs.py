@@ -1,0 +1,109 @@
+"""Every code block of the README and the manual, run as a reader would run it."""
+
+import json
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from argparse import ArgumentParser
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from jwnn.cli import main
+from jwnn.component import KINDS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+EVERY_PAGE = pytest.mark.parametrize(
+    "page", PAGES, ids=[str(page.relative_to(ROOT)) for page in PAGES]
+)
+EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+
+
+def tokens(page):
+    return MarkdownIt().enable("table").parse(page.read_text("utf-8"))
+
+
+@pytest.fixture
+def reader(tmp_path, monkeypatch):
+    """A copy of the samples to work in. Classes that a page defines are forgotten afterwards."""
+    monkeypatch.chdir(shutil.copytree(ROOT / "docs/samples", tmp_path / "samples"))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    yield
+    for kind in KINDS.values():
+        for name in [name for name, one in kind.registry.items() if one.__module__ == "page"]:
+            del kind.registry[name]
+
+
+def run_line(line):
+    """Installs and benchmarks take minutes, so those are checked as far as their options."""
+    match words := shlex.split(line, comments=True):
+        case []:
+            pass
+        case ["cd", "docs/samples"]:
+            assert Path.cwd().name == "samples"
+        case ["make", *targets]:
+            subprocess.run(["make", "--dry-run", *targets], cwd=ROOT, check=True)
+        case ["pip", "install", package]:
+            extras = re.fullmatch(r"\.(?:\[(.+)\])?", package)[1]
+            assert not extras or set(extras.split(",")) <= set(EXTRAS)
+        case ["python", "-m", module, *options] if module.startswith("experiments"):
+            parse_only(module, options)
+        case ["jwnn", *arguments] if not {"|", ">", "<", "&&"} & set(words):
+            try:
+                assert main(arguments) == 0, line
+            except SystemExit as stop:  # --help and --version
+                assert stop.code == 0, line
+        case _:
+            subprocess.run(["bash", "-o", "pipefail", "-c", line], check=True)
+
+
+def parse_only(module, options):
+    class Parsed(Exception):
+        pass
+
+    def parse_and_stop(parser, *_):
+        assert not parser.parse_known_args(options)[1]
+        raise Parsed
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(Parsed):
+        patch.setattr(ArgumentParser, "parse_args", parse_and_stop)
+        patch.delitem(sys.modules, module, raising=False)  # or runpy warns
+        runpy.run_module(module, run_name="__main__")
+
+
+@EVERY_PAGE
+def test_code_runs(page, reader):
+    namespace = {"__name__": "page"}
+    for block in (token for token in tokens(page) if token.type == "fence"):
+        match block.info:
+            case "python":
+                code = "\n" * (block.map[0] + 1) + block.content  # for true line numbers
+                exec(compile(code, page, "exec", dont_inherit=True), namespace)
+            case "sh":
+                for line in block.content.replace("\\\n", " ").splitlines():
+                    run_line(line)
+            case "json":
+                json.loads(block.content)
+            case other:
+                assert other == "text", f"Tag line {block.map[0] + 1} as python, sh, json or text."
+
+
+@EVERY_PAGE
+def test_links_lead_somewhere(page):
+    inline = (child for token in tokens(page) for child in token.children or ())
+    links = (child.attrs.get("href") or child.attrs.get("src") for child in inline)
+    for link in (link for link in links if link and "://" not in link):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+            assert anchor in slugs, link
