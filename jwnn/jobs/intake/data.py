@@ -80,9 +80,11 @@ class Data:
 def prepare(X: Any, y: Any, weights: Any = None, validation: Any = None) -> Data:
     """Check everything, and log whatever is left out or reinterpreted."""
     notes: list[str] = []
-    targets = _learn_targets(y, notes)
+    targets = learn_targets(y, notes)
     y_all = targets.encode(y, "y")
     weights = _checked_weights(weights, len(y_all))
+    if len(weights) and not weights.any():
+        raise InputError("Every weight is zero or missing, so there is no row to learn from.")
     wanted = np.isfinite(y_all).all(1) & (weights > 0)
     inputs, X_all = _learn_inputs(X, wanted, notes)
     kept = wanted & np.isfinite(X_all).all(1)
@@ -143,7 +145,7 @@ def whole_rows(inputs: Columns, targets: Columns, X: Any, y: Any) -> tuple[NDArr
     return X[whole], y[whole]
 
 
-def _learn_targets(y: Any, notes: list[str]) -> Columns:
+def learn_targets(y: Any, notes: list[str]) -> Columns:
     try:
         targets = Columns.learn(y, notes, "y")
         text = set(targets.given) - {c.label for c in targets.used if isinstance(c, Numbers)}
