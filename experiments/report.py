@@ -3,7 +3,8 @@
 import argparse
 import platform
 import re
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import jax
@@ -25,6 +26,16 @@ def options(description: str | None) -> argparse.ArgumentParser:
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def seconds(work: Callable[[], object], repeats: int = 5) -> tuple[float, float]:
+    """The first call, which compiles, and the best of the later ones."""
+    times = []
+    for _ in range(repeats + 1):
+        start = time.perf_counter()
+        jax.block_until_ready(work())
+        times.append(time.perf_counter() - start)
+    return times[0], min(times[1:], default=times[0])
 
 
 def spread(values: ArrayLike, digits: int = 3) -> str:

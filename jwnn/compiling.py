@@ -9,8 +9,8 @@ from functools import cache, wraps
 from typing import Any
 
 import jax
-import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import find_top_trace, take_current_trace
 
 _NO_LIBRARY_CALLS = "xla_cpu_experimental_ynn_fusion_type"
 _OPTIONS = {
@@ -22,18 +22,23 @@ _OPTIONS = {
 
 def jit(function: Callable[..., Any], **settings: Any) -> Callable[..., Any]:
     plain = jax.jit(function, **settings)
-    tuned = cache(lambda: jax.jit(function, compiler_options=_known_options(), **settings))
+    tuned = cache(lambda: outermost(function, **settings))
 
     @wraps(function)
     def call(*arguments: Any, **static: Any) -> Any:
-        return (tuned() if _is_whole_cpu_program(arguments) else plain)(*arguments, **static)
+        return (plain if _is_transformed() else tuned())(*arguments, **static)
 
     return call
 
 
-def can_fuse(arguments: Any) -> bool:
-    """Whether a `jit` from this module, called with `arguments`, may use `as_one_kernel`."""
-    return _is_whole_cpu_program(arguments) and _NO_LIBRARY_CALLS in _known_options()
+def outermost(function: Callable[..., Any], **settings: Any) -> Any:
+    """JAX's own `jit` with the tuning, for a function that no transformation will enclose."""
+    return jax.jit(function, compiler_options=_known_options(), **settings)
+
+
+def can_fuse() -> bool:
+    """Whether a `jit` from this module, called from here, may use `as_one_kernel`."""
+    return not _is_transformed() and _NO_LIBRARY_CALLS in _known_options()
 
 
 def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -46,21 +51,30 @@ def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return fused
 
 
-def _is_whole_cpu_program(arguments: Any) -> bool:
-    leaves = jax.tree.leaves((arguments, jax.device_put(np.float32(0))))  # traced under any jit
-    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
-    return not traced and jax.default_backend() == "cpu"
+def _is_transformed() -> bool:
+    """Whether the caller is inside a `jit`, a `vmap` or a `grad`."""
+    return find_top_trace(()) is not _plain_evaluation()
+
+
+@cache
+def _plain_evaluation() -> Any:
+    with take_current_trace():
+        return find_top_trace(())
 
 
 @cache
 def _known_options() -> dict[str, Any]:
     """XLA promises nothing about these options, so any that it has dropped is left out."""
 
-    def known(name: str) -> bool:
+    def known(options: dict[str, Any]) -> bool:
         try:
-            jax.jit(lambda: (), compiler_options={name: _OPTIONS[name]}).lower().compile()
+            jax.jit(lambda: (), compiler_options=options).lower().compile()
         except jax.errors.JaxRuntimeError:
             return False
         return True
 
-    return {name: value for name, value in _OPTIONS.items() if known(name)}
+    if jax.default_backend() != "cpu":
+        return {}
+    if known(_OPTIONS):
+        return _OPTIONS
+    return {name: value for name, value in _OPTIONS.items() if known({name: value})}

@@ -1,7 +1,6 @@
 """`run`: the one loop that drives any trainer over any model."""
 
 from enum import IntEnum
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -59,9 +58,13 @@ def run(
     dtype = jax.dtypes.canonicalize_dtype(np.float32 if X.dtype == np.float32 else np.float64)
     model, trainer, params = cast_floats((model, trainer, params), dtype)
     data = cast_floats((X, y, weights), dtype)
-    arguments = (model, trainer, params, *data, state, key)
-    fuse = model.fusable and trainer.fusable and compiling.can_fuse(arguments)
-    return _run(*arguments, curve=curve, fuse=fuse)
+    fuse = is_fusable(model, trainer)
+    return _run(model, trainer, params, *data, state, key, curve=curve, fuse=fuse)
+
+
+def is_fusable(model: Model, trainer: Trainer) -> bool:
+    """Whether a program compiled from here can hold an epoch as one kernel."""
+    return model.fusable and trainer.fusable and compiling.can_fuse()
 
 
 def cast_floats(tree: Any, dtype: DTypeLike) -> Any:
@@ -75,8 +78,7 @@ def cast_floats(tree: Any, dtype: DTypeLike) -> Any:
     return jax.tree.map(cast, tree)
 
 
-@partial(compiling.jit, static_argnames=("curve", "fuse"))
-def _run(
+def traced_run(
     model: Model,
     trainer: Trainer,
     params: Params,
@@ -88,6 +90,7 @@ def _run(
     curve: bool,
     fuse: bool,
 ) -> Result:
+    """The body of `run`, on arrays of one dtype, for a job to build into a larger program."""
     rows = _finite_rows(X, y, weights)
     _check_model(model, params, rows)
     key = jax.random.key(0) if key is None else key
@@ -114,6 +117,9 @@ def _run(
     finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((params, state))])
     status = jnp.where(finite.all(), jnp.int32(Status.OK), jnp.int32(Status.DIVERGED))
     return Result(params, state, status, errors.ravel() if curve else None)
+
+
+_run = compiling.jit(traced_run, static_argnames=("curve", "fuse"))
 
 
 def _finite_rows(X: Array, y: Array, weights: Array) -> Rows:

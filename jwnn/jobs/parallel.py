@@ -1,13 +1,13 @@
 """Using every core. JAX releases the interpreter while it compiles and while it runs."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeAlias, TypeVar
 
 import jax
-import scipy.linalg  # noqa: F401  (loads the BLAS that JAX calls, so that it can be limited)
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -25,24 +25,35 @@ def in_parallel(
     work: Callable[[Item], Outcome], items: Iterable[Item], progress: Progress | None = None
 ) -> list[Outcome]:
     """`work` on each item, in float64, with the outcomes in the order of the items."""
+    items, outcomes = list(items), []
+    with as_they_come(work, items, cores()) as coming:
+        for outcome in coming:
+            outcomes.append(outcome)
+            if progress:
+                progress(len(outcomes), len(items))
+    return outcomes
+
+
+@contextmanager
+def as_they_come(
+    work: Callable[[Item], Outcome], items: Iterable[Item], threads: int
+) -> Iterator[Iterator[Outcome]]:
+    """The same outcomes one by one, while the threads go on with later items."""
+    # SciPy brings the BLAS that JAX calls, and only what is loaded can be limited.
+    import scipy.linalg  # noqa: F401
 
     def in_float64(item: Item) -> Outcome:
         with jax.enable_x64():  # the scope is per thread
             return work(item)
 
-    items, outcomes = list(items), []
-    pool = ThreadPoolExecutor(cores())
+    pool = ThreadPoolExecutor(threads)
     # Beside our threads, BLAS's own spin and wait for each other, and take three times as long.
     limit = _thread_pools().limit(limits=1, user_api="blas")
     try:
-        for outcome in pool.map(in_float64, items):
-            outcomes.append(outcome)
-            if progress:
-                progress(len(outcomes), len(items))
+        yield pool.map(in_float64, items)
     finally:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the whole queue
         limit.restore_original_limits()
-    return outcomes
 
 
 def stage(progress: Progress | None, start: float, end: float) -> Progress | None:

@@ -62,14 +62,13 @@ def train(
         model, params = resume.model, resume.params
     else:
         model, params = start(model, key, data, rows)
-    filled = np.resize(rows, padded_size(size or len(rows)))
-    weights = np.where(np.arange(len(filled)) < len(rows), data.weights[filled], 0)
+    X, y, weights = filled_rows(data, rows, size or len(rows))
     result = run(
         model,
         trainer,
         params,
-        data.X[filled],
-        data.y[filled],
+        X,
+        y,
         state=resume.state if resume else None,
         weights=weights,
         key=jax.random.key(key) if trainer.shuffle else None,
@@ -78,6 +77,13 @@ def train(
     params, state, status, curve = jax.device_get(result)
     curve = np.append(resume.curve if resume else [], curve[np.isfinite(curve)])
     return Trained(model, params, state, bool(status != Status.OK), curve)
+
+
+def filled_rows(data: Data, rows: NDArray, size: int) -> tuple[NDArray, NDArray, NDArray]:
+    """X, y and the weights of `rows`, and then weightless rows up to `padded_size(size)`."""
+    filled = np.resize(rows, padded_size(size))
+    weights = np.where(np.arange(len(filled)) < len(rows), data.weights[filled], 0)
+    return data.X[filled], data.y[filled], weights
 
 
 def begin(model: Model, trainer: Trainer, seed: int, data: Data, rows: NDArray) -> Trained:
