@@ -103,11 +103,15 @@ class Columns(Component, kind="columns"):
         numbers = plain_numbers(table)
         if numbers is None or numbers.shape[1] != self._plain_width:
             numbers = self._read(table, what)
-        missing = np.isinf(numbers)
-        for codes in self._codes:
-            missing |= numbers == codes
-        numbers[missing] = np.nan
+        numbers[self.is_missing(numbers)] = np.nan
         return numbers
+
+    def is_missing(self, features: Any) -> Any:
+        """Marks what is not finite, or is a code for "missing", in a NumPy or a JAX array."""
+        missing = ~features.__array_namespace__().isfinite(features)
+        for codes in self._codes:
+            missing |= features == codes
+        return missing
 
     def _read(self, table: Any, what: str) -> NDArray:
         names, values = split_columns(table, what)

@@ -1,0 +1,75 @@
+"""A whole predictor as plain numbers: its columns, its units and its terms."""
+
+from functools import singledispatch
+from typing import Any
+
+import jax
+import numpy as np
+
+from jwnn.errors import InputError
+from jwnn.export.terms import term
+from jwnn.jobs.classes.classifier import Classifier
+from jwnn.jobs.fitted import Fitted
+from jwnn.jobs.intake.columns import Categories, Columns
+
+FORMAT = {"format": "jwnn-coefficients", "version": 1}
+
+
+def coefficients(fitted: Any) -> dict[str, Any]:
+    """Dicts, lists and numbers, ready for JSON. docs/export.md gives the formula that reads them.
+
+    >>> import jwnn
+    >>> x = np.linspace(0, 1, 50)
+    >>> coefficients(jwnn.fit(x, 2 * x, "linear"))["model"]["type"]
+    'linear'
+    """
+    return FORMAT | _plain(_describe(fitted))
+
+
+@singledispatch
+def _describe(fitted: Any) -> dict[str, Any]:
+    raise not_a_predictor(fitted)
+
+
+@_describe.register
+def _regression(fitted: Fitted) -> dict[str, Any]:
+    units = {"y_centre": fitted.scaling.y_centre, "y_spread": fitted.scaling.y_spread}
+    return {"kind": "regression", "targets": fitted.targets.labels} | units | _scores(fitted)
+
+
+@_describe.register
+def _classifier(fitted: Classifier) -> dict[str, Any]:
+    law = {name: getattr(fitted.calibration, name) for name in ("shares", "temperature", "doubt")}
+    return {"kind": "classifier", "classes": fitted.labels.values} | law | _scores(fitted)
+
+
+def _scores(fitted: Fitted | Classifier) -> dict[str, Any]:
+    return {
+        "inputs": _columns(fitted.inputs),
+        "x_centre": fitted.scaling.x_centre,
+        "x_spread": fitted.scaling.x_spread,
+        "model": term(fitted.model, jax.device_get(fitted.params)),
+    }
+
+
+def _columns(columns: Columns) -> list[dict[str, Any]]:
+    return [
+        {"name": column.label, "categories": column.levels}
+        if isinstance(column, Categories)
+        else {"name": column.label, "missing": column.codes}
+        for column in columns.used
+    ]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(member) for name, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(member) for member in value]
+    return np.asarray(value).tolist()
+
+
+def not_a_predictor(value: Any) -> InputError:
+    return InputError(
+        f"Only a regression or a classifier can be exported, and this is a {type(value).__name__}."
+    )
