@@ -35,15 +35,14 @@ class Covariance(NamedTuple):
         """Pg and gᵀPg."""
         padded = jnp.pad(gradient, (0, len(self.matrix) - len(gradient)))
         if is_square_root(self.matrix):
-            half = _dot(padded, self.matrix) - _dot(_dot(self.left, padded), self.right)
-            return Projection(self._times(half), _dot(half, half), half)
+            half = dot(padded, self.matrix) - dot(dot(self.left, padded), self.right)
+            return Projection(self._times(half), dot(half, half), half)
         direction = self._times(padded)
-        return Projection(direction, _dot(padded, direction), direction)
+        return Projection(direction, dot(padded, direction), direction)
 
     def downdate(self, projection: "Projection", gain: Scalar) -> Self:
         """P − gain·Pg(Pg)ᵀ."""
-        if is_square_root(self.matrix):
-            gain = gain / (1 + jnp.sqrt(jnp.maximum(1 - gain * projection.variance, 1e-10)))
+        gain = factor_gain(gain, projection.variance)
         put = jax.lax.dynamic_update_index_in_dim
         return self._replace(
             left=put(self.left, gain * projection.direction, self.waiting, 0),
@@ -61,7 +60,7 @@ class Covariance(NamedTuple):
         return self._replace(matrix=matrix, left=jnp.where(when, 0, self.left))
 
     def _times(self, vector: Vector) -> Vector:
-        return _dot(self.matrix, vector) - _dot(_dot(self.right, vector), self.left)
+        return dot(self.matrix, vector) - dot(dot(self.right, vector), self.left)
 
 
 class Projection(NamedTuple):
@@ -76,14 +75,21 @@ def prior(size: int, variance: Scalar) -> Matrix:
     return diagonal * jnp.eye(size, dtype=variance.dtype)
 
 
+def factor_gain(gain: Scalar, variance: Scalar) -> Scalar:
+    """What the stored form is downdated by, so that P is by `gain`."""
+    if not is_square_root(variance):
+        return gain
+    return gain / (1 + jnp.sqrt(jnp.maximum(1 - gain * variance, 1e-10)))
+
+
 def expand(matrix: Matrix) -> Matrix:
     """P from its stored form."""
-    return _dot(matrix, matrix.mT) if is_square_root(matrix) else matrix
+    return dot(matrix, matrix.mT) if is_square_root(matrix) else matrix
 
 
 def is_square_root(array: Array) -> bool:
     return array.dtype.itemsize < 8
 
 
-def _dot(first: Array, second: Array) -> Array:
+def dot(first: Array, second: Array) -> Array:
     return jnp.matmul(first, second, precision="highest")

@@ -1,7 +1,7 @@
 """Robust recursive Gauss–Newton: Rudenko and Bezsonov's (18) to (21), as one scan."""
 
 from functools import partial
-from typing import ClassVar, Literal, NamedTuple, cast
+from typing import Any, ClassVar, Literal, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,8 @@ from jwnn.models.vector import Flat
 from jwnn.scales import Learnt, Scale
 from jwnn.shapes import Matrix, Number, Params, PerOutput, Scalar, Vector
 from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
-from jwnn.trainers.covariance import Covariance, expand, prior
+from jwnn.trainers.blocks import Banded
+from jwnn.trainers.covariance import Covariance, dot, expand, prior
 from jwnn.trainers.growth import GrowthRule, GrowthState
 
 _WAITING_DOWNDATES = 8
@@ -49,6 +50,9 @@ class Recursive(Trainer):
     from P = `prior_variance`·I. With `form="weight"`, h = ω(e), which is (20) and (21). With
     `form="curvature"`, h = ρ″(e), which is (18) and (19) and can diverge. `scale=Fixed(1.0)`
     gives the equations as published.
+
+    With `block` above 1, the model is linearised once for that many samples, which is faster
+    and nearly as accurate. 16 suits a CPU best.
     """
 
     loss: Loss = Welsch()
@@ -56,15 +60,18 @@ class Recursive(Trainer):
     prior_variance: Number = 0.75
     form: Literal["weight", "curvature"] = static(default="weight")
     growth: GrowthRule | None = None
+    block: int = static(default=1)
 
     fusable: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        self._require_count("epochs")
+        self._require_count("epochs", "block")
         self._require_positive("prior_variance")
         self._resolve(loss=Loss, scale=Scale)
         if self.form not in ("weight", "curvature"):
             raise unknown("form", self.form, ["weight", "curvature"])
+        if self.growth and self.block > 1:
+            raise InputError("Growth needs the exact step; leave block at 1.")
 
     def init(self, model: Model, params: Params, rows: Rows) -> RecursiveState:
         if self.growth and not isinstance(model, Growable):
@@ -77,6 +84,8 @@ class Recursive(Trainer):
     def update(
         self, model: Model, params: Params, state: RecursiveState, rows: Rows
     ) -> tuple[Params, RecursiveState, Array]:
+        if self.block > 1:
+            return self._update_in_blocks(Flat(model, params), params, state, rows)
         if state.growth:
             units = jnp.arange(cast(Growable, model).centres(params).shape[1], dtype=jnp.int32)
             params = cast(Growable, model).silence(params, units >= state.growth.units)
@@ -131,16 +140,59 @@ class Recursive(Trainer):
         weight: Scalar,
     ) -> tuple[Vector, Covariance]:
         projection = covariance.project(gradient)
-        judged = residual / self.scale.yardstick(noise, projection.variance)
+        pace, gain = self._gains(residual, projection.variance, noise, weight)
+        return (
+            theta + projection.direction[: len(theta)] * pace,
+            covariance.downdate(projection, gain),
+        )
+
+    def _gains(
+        self, residual: Scalar, variance: Scalar, noise: Scalar, weight: Scalar
+    ) -> tuple[Scalar, Scalar]:
+        """The factors of Pg in the step of θ, and of Pg gᵀP in that of P."""
+        judged = residual / self.scale.yardstick(noise, variance)
         trust = weight * self.loss.weight(judged)
         curvature = trust if self.form == "weight" else weight * self.loss.curvature(judged)
-        denominator = noise**2 + curvature * projection.variance
+        denominator = noise**2 + curvature * variance
         # Past zero, P is no longer a covariance. NaN carries that to the status.
         denominator = jnp.where(denominator > 0, denominator, jnp.nan)
-        return (
-            theta + projection.direction[: len(theta)] * (trust * residual / denominator),
-            covariance.downdate(projection, curvature / denominator),
-        )
+        return trust * residual / denominator, curvature / denominator
+
+    def _update_in_blocks(
+        self, flat: Flat, params: Params, state: RecursiveState, rows: Rows
+    ) -> tuple[Params, RecursiveState, Array]:
+        covariance = Banded.open(state.matrix, self.block * rows.y.shape[1])
+        start = flat.flatten(params), covariance, state.noise, state.seen
+        blocks = rows.in_blocks(self.block)
+        end, errors = jax.lax.scan(partial(self._learn_block, flat), start, blocks)
+        theta, covariance, noise, seen = end
+        state = RecursiveState(covariance.close(flat.size), noise, seen, None)
+        return flat.unflatten(theta), state, errors.ravel()[: len(rows.X)]
+
+    def _learn_block(self, flat: Flat, carry: Any, samples: Rows) -> tuple[Any, Array]:
+        """The same recursion, on the model as it is linearised at the start of the block."""
+        theta, covariance, noise, seen = carry
+        predictions, jacobians = jax.vmap(flat.linearize, (None, 0))(theta, samples.X)
+        covariance, block = covariance.project(jacobians.reshape(-1, flat.size))
+        indices = jnp.arange(samples.y.size, dtype=jnp.uint32).reshape(samples.y.shape)
+
+        def learn(carry: Any, sample: tuple[Array, PerOutput, PerOutput]) -> tuple[Any, Scalar]:
+            # `moved` is the step of θ so far, laid out like a row of the block.
+            (block, moved, noise, seen), (indices, residual, weights) = carry, sample
+            met = residual - jnp.stack([moved[index] for index in indices])
+            for output, index in enumerate(indices):
+                row, variance = block.row(index)
+                left = residual[output] - moved[index]
+                pace, gain = self._gains(left, variance, noise[output], weights[output])
+                block, moved = block.downdate(index, row, variance, gain), moved + pace * row
+            noise = self.scale.follow(noise, met, weights, seen)
+            return (block, moved, noise, seen + weights), mean_absolute(met, weights)
+
+        start = block, jnp.zeros_like(block.rows[0]), noise, seen
+        each = indices, samples.y - predictions, samples.weights
+        (block, moved, noise, seen), errors = jax.lax.scan(learn, start, each)
+        step = dot(block.directions, moved[indices.size : 2 * indices.size])
+        return (theta + step[: flat.size], covariance.downdate(block), noise, seen), errors
 
     def _grow(
         self, flat: Flat, before: _Carry, after: _Carry, sample: Rows, residual: PerOutput

@@ -1,0 +1,142 @@
+"""The covariance under a block of measurements whose gradients G are all taken at one θ.
+
+The block needs PG once, and after that only the small matrix GᵀPG. P is read once and written
+once for the block, at the speed of the processor's arithmetic and not of its cache. For a model
+that is linear in θ, the result is that of the exact step.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jwnn.shapes import Matrix, Scalar, Vector
+from jwnn.trainers.covariance import dot, factor_gain, is_square_root
+
+_BANDS = 3
+_TERMS = 8  # of a product, added in one sweep: as many as stay in the processor's registers
+
+
+class Banded(NamedTuple):
+    """The stored covariance in bands of rows. Each band of a symmetric P ends at the diagonal,
+    which saves a third of the downdate. The square root that float32 uses is one band."""
+
+    bands: tuple[Array, ...]
+    gradients: Array  # room for G, padded, since XLA pads slowly
+
+    @classmethod
+    def open(cls, matrix: Matrix, measurements: int) -> Self:
+        lanes = 64 // matrix.dtype.itemsize
+        matrix = jnp.pad(matrix, (0, -len(matrix) % lanes))
+        count = 1 if is_square_root(matrix) else _BANDS
+        edges = sorted({len(matrix) // lanes * k // count * lanes for k in range(count + 1)})
+        bands = tuple(matrix[start:end, :end] for start, end in pairwise(edges))
+        return cls(bands, jnp.zeros((len(matrix), measurements), matrix.dtype))
+
+    def close(self, size: int) -> Matrix:
+        width = len(self.gradients)
+        whole = jnp.vstack([jnp.pad(b, ((0, 0), (0, width - b.shape[1]))) for b in self.bands])
+        whole = whole if is_square_root(whole) else jnp.tril(whole) + jnp.tril(whole, -1).T
+        return whole[:size, :size]
+
+    def project(self, jacobian: Array) -> tuple[Self, "Block"]:
+        """`jacobian` has a row for each measurement."""
+        gradients = jax.lax.dynamic_update_slice(self.gradients, jacobian.T, (0, 0))
+        if is_square_root(gradients):
+            right = probed = _product(self.bands[0], gradients, axis=0)
+            directions = _product(self.bands[0], right)
+        else:
+            directions = gradients[:0]
+            for band in self.bands:
+                above = _product(band, gradients, directions, axis=0, first=len(directions))
+                directions = jnp.vstack([above, _product(band, gradients)])
+            right, probed = directions, gradients
+        block = Block.open(directions, right, _product(probed, right, axis=0))
+        return self._replace(gradients=gradients), block
+
+    def downdate(self, block: "Block") -> Self:
+        size = len(block.met)
+        mixing = _product(block.met[:, size : 2 * size], -block.scaled[:, -size:], axis=0)
+        left, right = _product(block.directions, mixing), _transposed(block.right)
+
+        def lowered(band: Array) -> Array:
+            end = band.shape[1]
+            return _product(left[end - len(band) : end], right[:, :end], band, terms=2 * _TERMS)
+
+        return self._replace(bands=tuple(map(lowered, self.bands)))
+
+
+class Block(NamedTuple):
+    """The recursion within a block, on one short row for each measurement j.
+
+    The row holds gⱼᵀPG, and then Pgⱼ as a combination of the `directions`. For a square root M,
+    it ends with Mᵀgⱼ as a combination of the columns of `right`.
+    """
+
+    directions: Array  # PG
+    right: Array  # the downdate's second factor: PG, or MᵀG
+    rows: Array  # at the start of the block
+    met: Array  # as each was when its turn came; zero until then
+    scaled: Array  # the same, times the gain of its downdate
+
+    @classmethod
+    def open(cls, directions: Array, right: Array, overlaps: Array) -> Self:
+        identity = jnp.eye(len(overlaps), dtype=overlaps.dtype)
+        # What is left of a variance is known only to the rounding of what it was.
+        overlaps *= 1 + len(identity) * jnp.finfo(identity.dtype).eps * identity
+        rows = jnp.hstack([overlaps, *[identity] * (1 + is_square_root(identity))])
+        return cls(directions, right, rows, jnp.zeros_like(rows), jnp.zeros_like(rows))
+
+    def row(self, index: Array) -> tuple[Vector, Scalar]:
+        """After the earlier measurements, and its gᵀPg."""
+        row = _pick(self.rows, index) - dot(_pick(self.met, index, 1), self.scaled)
+        return row, jnp.maximum(_pick(row, index), 0)
+
+    def downdate(self, index: Array, row: Vector, variance: Scalar, gain: Scalar) -> Self:
+        gains = jnp.where(
+            jnp.arange(len(row)) < 2 * len(self.met), gain, factor_gain(gain, variance)
+        )
+        put = jax.lax.dynamic_update_index_in_dim
+        return self._replace(
+            met=put(self.met, row, index, 0, allow_negative_indices=False),
+            scaled=put(self.scaled, gains * row, index, 0, allow_negative_indices=False),
+        )
+
+
+def _pick(array: Array, index: Array | int, axis: int = 0) -> Array:
+    return jax.lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)
+
+
+def _transposed(array: Array) -> Array:
+    """As a copy. XLA would otherwise read across the rows, one number at a time."""
+    return jax.lax.optimization_barrier(array.T.ravel()).reshape(array.shape[::-1])
+
+
+def _product(
+    left: Array,
+    right: Array,
+    start: Array | None = None,
+    axis: int = 1,
+    first: int = 0,
+    terms: int = _TERMS,
+) -> Array:
+    """`start` + `left` @ `right`, summing over `axis` of `left` and from row `first` of `right`.
+
+    It is spelt out as sums of outer products, which XLA fuses into the scan's one kernel, and
+    takes no slice or transpose, which XLA would copy.
+    """
+    total = (
+        jnp.zeros((left.shape[1 - axis], right.shape[1]), left.dtype) if start is None else start
+    )
+
+    def term(index: Array | int) -> Array:
+        return jnp.outer(_pick(left, index, axis)[: len(total)], _pick(right, first + index))
+
+    def sweep(index: Array, total: Array) -> Array:
+        return sum((term(index * terms + k) for k in range(terms)), total)
+
+    sweeps = left.shape[axis] // terms
+    total = jax.lax.fori_loop(0, sweeps, sweep, total) if sweeps and total.size else total
+    return sum(map(term, range(sweeps * terms, left.shape[axis])), total)
