@@ -27,8 +27,11 @@ def below_header(line):
     return CLEAN.replace("\n", f"\n{line}\n", 1)
 
 
-@pytest.fixture
-def load(tmp_path):
+@pytest.fixture(params=["copied", "mapped"])
+def load(tmp_path, request, monkeypatch):
+    if request.param == "mapped":  # as a large file is
+        monkeypatch.setattr(decoding, "MAPPED_FROM", 1)
+
     def load(content, **options):
         path = tmp_path / "data.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -96,6 +99,26 @@ def test_a_workbook_gives_the_clean_table_and_names_other_sheets(tmp_path):
     table = read(tmp_path / "data.xlsx")
     assert_frame_equal(table.frame, EXPECTED)
     assert "'spare'" in table.notes[0]
+
+
+def test_a_cover_sheet_is_passed_over(tmp_path):
+    with pd.ExcelWriter(tmp_path / "data.xlsx") as book:
+        pd.DataFrame({"Exported by": ["rig", 4]}).to_excel(book, sheet_name="notes", index=False)
+        EXPECTED.to_excel(book, sheet_name="run", index=False)
+    table = read(tmp_path / "data.xlsx")
+    assert_frame_equal(table.frame, EXPECTED)
+    assert table.notes == ["Read sheet 'run' and left out 'notes'."]
+
+
+def test_a_large_file_may_grow_after_it_is_read_but_not_change(tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "MAPPED_FROM", 1)
+    (path := tmp_path / "data.csv").write_text("x,y\n1,2\n")
+    first, second = read(path), read(path)
+    path.write_text("x,y\n1,2\n3,4\n")
+    assert first.as_written().to_dict("list") == {"x": ["1"], "y": ["2"]}
+    path.write_text("x,y\n5,6\n")
+    with pytest.raises(InputError, match="has changed"):
+        second.as_written()
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -26,17 +27,21 @@ _NUMBER = {
     )
     for mark, group in (".,", ",.")
 }
+_SIMPLE = {mark: re.compile(rf"-?[0-9]+([{mark}][0-9]+)?") for mark in ".,"}
 _PLAIN = {mark: str.maketrans(f"{mark}dD", ".ee", f"{group} '’") for mark, group in (".,", ",.")}
 
 
 def number(cell: str, decimal: str) -> float | None:
     """The value of a cell under one decimal mark, or None if it is not a number."""
+    if _SIMPLE[decimal].fullmatch(cell):
+        return float(cell.replace(",", "."))
     cell = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
     if cell.endswith("-") or (cell.startswith("(") and cell.endswith(")")):  # as in accounts
         cell = "-" + (cell[:-1] if cell.endswith("-") else cell[1:-1])
     return float(cell.translate(_PLAIN[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
 
 
+@lru_cache(maxsize=8192)  # the search for the header asks about each cell several times
 def is_number(cell: str) -> bool:
     return number(cell, ".") is not None or number(cell, ",") is not None
 
@@ -74,8 +79,11 @@ def as_text(column: pd.Series) -> pd.Series:
     """A column of text, tidied, with NaN for missing cells."""
     # Most columns are tidy already, and one search through all their cells shows it.
     joined = "\0".join(["", *column.to_numpy(object, na_value="").tolist(), ""])
-    if joined.isascii() and not any(sign in joined for sign in (" \0", "\0 ", "\t", "'")):
-        return column
+    if joined.isascii() and "\t" not in joined and "'" not in joined:
+        text = np.frombuffer(joined.encode(), np.uint8)
+        ends, spaces = text == 0, text == ord(" ")
+        if not ((ends[1:] & spaces[:-1]).any() or (ends[:-1] & spaces[1:]).any()):
+            return column
     column = column.map({cell: tidy(cell) for cell in column.dropna().unique()})
     return column.mask(column.isin(MISSING))
 

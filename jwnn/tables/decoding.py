@@ -2,54 +2,63 @@
 
 import codecs
 import io
+import mmap
 import re
 import warnings
 import zipfile
 from pathlib import Path
 
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from jwnn.errors import InputError
+from jwnn.tables.cells import is_number
+
+Bytes = bytes | mmap.mmap
 
 MAX_BYTES = 2 * 10**9
+MAPPED_FROM = 10**7  # copying a large file into memory takes a third as long as parsing it
 # A table has too few letters to tell more code pages apart: "°C" alone passes for Chinese.
 ENCODINGS = ["utf_16", "utf_32", "cp1252", "latin_1"]
 
 
-def load(path: Path, notes: list[str]) -> tuple[bytes, bool]:
+def load(path: Path, notes: list[str]) -> tuple[Bytes, bool]:
     """The contents as UTF-8 (a workbook's as CSV), and whether the file holds just those bytes."""
     try:
-        _check_size(path.stat().st_size)
-        raw = path.read_bytes()
+        _check_size(size := path.stat().st_size)
+        with path.open("rb") as file:
+            is_large = size >= MAPPED_FROM
+            raw = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
     except OSError as error:
         raise InputError(f"{error.strerror}.") from error
-    if raw.startswith(b"PK\x03\x04"):
-        return _first_sheet(raw, notes), False
+    if raw[:4] == b"PK\x03\x04":
+        return _first_sheet(raw[:], notes), False
     data = _utf8(raw, notes)
     sample = data[:100_000]
     if len(re.findall(rb"[\x01-\x08\x0e-\x19]", sample)) > len(sample) / 100:
         raise InputError("This is a binary file, not a table. Save it as CSV or xlsx.")
     if re.search(rb"\r(?!\n|\Z)", sample):
         data = re.sub(rb"\r*\n|\r", b"\n", data)
-    if b"\0" in data:
+    if data.find(b"\0") >= 0:
+        data = data[:]
         line = data.count(b"\n", 0, data.index(0)) + 1
         notes.append(f"Ignored {data.count(0)} NUL bytes, the first on line {line}.")
         data = data.replace(b"\0", b"")
     return data, data is raw and path.is_file()
 
 
-def _utf8(data: bytes, notes: list[str]) -> bytes:
+def _utf8(data: Bytes, notes: list[str]) -> Bytes:
     try:  # the detector sometimes ranks a code page above valid UTF-8
         pieces = (data[start : start + 2**16] for start in range(0, len(data), 2**16))
         for _ in codecs.iterdecode(pieces, "utf-8"):  # in pieces, to spare a copy of the file
             pass
     except UnicodeDecodeError:
-        match = from_bytes(data, cp_isolation=ENCODINGS, threshold=10).best()
+        from charset_normalizer import from_bytes
+
+        match = from_bytes(data[:], cp_isolation=ENCODINGS, threshold=10).best()
         if match and not match.encoding.startswith("utf"):
             notes.append("The file is not UTF-8, so it was read as Western European text.")
         data = str(match or "").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
+    return data[3:] if data[:3] == codecs.BOM_UTF8 else data
 
 
 def _check_size(size: int) -> None:
@@ -69,6 +78,12 @@ def _first_sheet(data: bytes, notes: list[str]) -> bytes:
     filled = [name for name, sheet in sheets.items() if not sheet.empty]
     if not filled:
         return b""
-    if filled[1:]:
-        notes.append(f"Read sheet {filled[0]!r} and left out {', '.join(map(repr, filled[1:]))}.")
-    return sheets[filled[0]].to_csv(header=False, index=False).encode()
+    chosen = next((name for name in filled if _has_table(sheets[name])), filled[0])
+    if others := ", ".join(repr(name) for name in filled if name != chosen):
+        notes.append(f"Read sheet {chosen!r} and left out {others}.")
+    return sheets[chosen].to_csv(header=False, index=False).encode()
+
+
+def _has_table(sheet: pd.DataFrame) -> bool:
+    """Whether some column has a few numbers, which a cover sheet or a page of notes has not."""
+    return bool((sheet.head(1000).map(is_number).sum() >= 3).any())

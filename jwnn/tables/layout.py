@@ -6,13 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, groupby, islice
+from itertools import groupby, islice
 from typing import NamedTuple
-
-from clevercsv import Detector
 
 from jwnn.errors import InputError
 from jwnn.tables import cells
+from jwnn.tables.decoding import Bytes
 
 MAX_COLUMNS = 20_000
 SAMPLE_BYTES, SAMPLE_LINES, SAMPLE_CELLS = 4 * 10**6, 1000, 1500
@@ -71,19 +70,17 @@ def rows(data: bytes, separator: str, first_line: int = 1) -> Iterator[Row]:
         raise InputError(f"Line {line} has an unclosed quote or an overlong cell.") from error
 
 
-def locate(data: bytes, notes: list[str]) -> Layout:
+def locate(data: Bytes, notes: list[str]) -> Layout:
     """Find the table from the first and last lines of `data`, noting what lies outside it."""
-    lines = io.BytesIO(data).readlines(SAMPLE_BYTES)[:SAMPLE_LINES]
+    lines = list(islice(_first_lines(data), SAMPLE_LINES))
     if max(map(len, lines), default=0) > SAMPLE_BYTES:
         raise InputError(f"It has a line longer than the limit of {SAMPLE_BYTES // 10**6} MB.")
     separator = _separator([line.decode(errors="replace").strip("\r\n ") for line in lines])
-    sample = [row for row in rows(b"".join(lines), separator) if any(row.cells)]
+    sample = _sample(rows(b"".join(lines), separator))
     if not sample:
         raise InputError("The file is empty.")
     if max(len(row.cells) for row in sample) > MAX_COLUMNS:
         raise InputError(f"It has more columns than the limit of {MAX_COLUMNS}.")
-    sizes = accumulate(sum(map(bool, row.cells)) for row in sample)
-    sample = sample[: sum(size <= SAMPLE_CELLS for size in sizes) + 20]
     shape = _Shape(sample)
     header, first = shape.header_and_first_row()
     if first is None:
@@ -117,6 +114,24 @@ def locate(data: bytes, notes: list[str]) -> Layout:
     )
 
 
+def _first_lines(data: Bytes) -> Iterator[bytes]:
+    start = 0
+    while start < min(len(data), SAMPLE_BYTES):
+        end = data.find(b"\n", start) + 1 or len(data)
+        yield data[start:end]
+        start = end
+
+
+def _sample(all_rows: Iterator[Row]) -> list[Row]:
+    """The first rows that are not empty: those with `SAMPLE_CELLS` filled cells, and 20 more."""
+    filled = (row for row in all_rows if any(row.cells))
+    sample, size = [], 0
+    while size <= SAMPLE_CELLS and (row := next(filled, None)):
+        sample.append(row)
+        size += sum(map(bool, row.cells))
+    return [*sample, *islice(filled, 19)]
+
+
 def _separator(lines: list[str]) -> str:
     if lines and (declared := re.fullmatch(r'"?sep=([,;|\t])"?', lines[0])):
         return declared[1]
@@ -129,7 +144,7 @@ def _separator(lines: list[str]) -> str:
     # Decimal commas pass for separators, so the sniffer does not get to see them.
     between_cells = rf"(?<![^;|\t ]){_COMMA_NUMBER}(?![^;|\t ])"
     for index, line in enumerate(body):
-        if re.search(r"[;|\t]", line) or re.fullmatch(
+        if any(mark in line for mark in ";|\t") or re.fullmatch(
             rf"({_COMMA_NUMBER} +)+{_COMMA_NUMBER}", line
         ):
             body[index] = re.sub(between_cells, "0", line)
@@ -137,6 +152,10 @@ def _separator(lines: list[str]) -> str:
     # Of the marks that most rows have, the separator is on the most lines, the header included.
     reach = {mark: sum(mark in line for line in lines) for mark in common if mark != " "}
     candidates = [mark for mark in reach if reach[mark] == max(reach.values())] or common or [","]
+    if len(candidates) == 1:
+        return candidates[0]
+    from clevercsv import Detector
+
     dialect = Detector().detect("\n".join(body), delimiters=candidates)
     return dialect.delimiter if dialect and dialect.delimiter in candidates else candidates[0]
 
@@ -251,7 +270,7 @@ def _decimal(body: list[Row], separator: str, notes: list[str]) -> str | None:
     return None
 
 
-def _end(data: bytes, start: int, separator: str, shape: _Shape, notes: list[str]) -> int:
+def _end(data: Bytes, start: int, separator: str, shape: _Shape, notes: list[str]) -> int:
     """Where the data stop, before any totals, closing remarks and empty rows."""
     end = len(data)
     footer: list[tuple[int, bytes]] = []
@@ -263,7 +282,7 @@ def _end(data: bytes, start: int, separator: str, shape: _Shape, notes: list[str
         footer += [(cut, line)] if row.cells else []
         end = cut
     if footer:
-        first, last = (data.count(b"\n", 0, footer[index][0]) + 1 for index in (-1, 0))
+        first, last = (data[: footer[index][0]].count(b"\n") + 1 for index in (-1, 0))
         text = next((line for _, line in reversed(footer) if re.search(rb"\w", line)), footer[0][1])
         notes.append(_left_out(first, last, "below the data", text))
     return end

@@ -1,6 +1,7 @@
 """Parsing the block of data, and checking that its rows line up with the header."""
 
 import io
+import mmap
 import warnings
 from functools import cached_property
 from pathlib import Path
@@ -10,28 +11,33 @@ import pandas as pd
 
 from jwnn.errors import InputError
 from jwnn.tables.cells import MISSING
+from jwnn.tables.decoding import Bytes, load
 from jwnn.tables.layout import Layout, rows
+
+_MARK_BYTES = 4096
 
 
 class Block:
     """The data rows of a file. Columns are labelled by position."""
 
-    def __init__(self, data: bytes, layout: Layout) -> None:
+    def __init__(self, data: Bytes, layout: Layout) -> None:
         # Cutting copies the data, which is needless if only blank lines follow.
         self.is_cut = bool(data[layout.end :].strip(b"\r\n" if layout.width > 1 else b""))
         self.data = data[: layout.end] if self.is_cut else data
         self.layout = layout
+        self._left: tuple[Path, int, bytes] | None = None  # a file's path, size and last bytes
         self.width = layout.width
         self.has_quotes = self.data.find(b'"', layout.start) >= 0
         self.is_padded = f"{layout.separator} ".encode() in data[layout.start : layout.start + 4096]
 
     def parse(self, path: Path | None = None, **options: Any) -> pd.DataFrame:
         """One pass of the C parser, which uses several cores if given a `path` to the data."""
-        buffer = io.BytesIO(self.data)
-        buffer.seek(self.layout.start)
-        above = [len(row.cells) for row in rows(self.data[: buffer.tell()], self.layout.separator)]
+        start = self.layout.start
+        above = [len(row.cells) for row in rows(self.data[:start], self.layout.separator)]
         if self.is_cut or above not in ([], [self.width]):
             path = None
+        buffer = io.BytesIO(b"" if path else self.data[:])
+        buffer.seek(start)
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             warnings.simplefilter("error", pd.errors.ParserWarning)  # it warns as it drops cells
             return pd.read_csv(
@@ -52,7 +58,7 @@ class Block:
         """Numbers where a whole column is numbers, and otherwise text."""
         options: dict[str, Any] = {"dtype": dict.fromkeys(text_columns, str), "na_values": MISSING}
         try:
-            frame = self.parse(path, **options)
+            frame = self._parse_as_floats(path, **options)
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
             if "EOF inside string" in str(error):
                 line = self.survey["line"].iloc[-1]
@@ -66,6 +72,22 @@ class Block:
         if len(guessed):  # the parser makes booleans and mixtures of these, so take the text
             frame[guessed] = self.parse(usecols=list(guessed), dtype=str, na_values=MISSING)
         return frame
+
+    def let_go_of(self, path: Path) -> None:
+        """A mapped file must not stay open: another program may change it, or want to."""
+        if isinstance(self.data, mmap.mmap):
+            self._left = path, len(self.data), self.data[-_MARK_BYTES:]
+            self.data = b""
+
+    def as_written(self) -> pd.DataFrame:
+        """Every cell as the text that the file had."""
+        if self._left and not self.data:
+            path, size, mark = self._left
+            data = load(path, [])[0][:size]  # a logger may have added rows since
+            if len(data) < size or not data.endswith(mark):
+                raise InputError(f"{path} has changed since it was read.")
+            self.data = data
+        return self.parse(dtype=str, na_filter=False)
 
     def line_of(self, row: int) -> int:
         return int(self.survey["line"].iloc[row])
@@ -83,12 +105,21 @@ class Block:
                 found.append((row.line, row.last_line, size, filled))
         return pd.DataFrame(found, columns=["line", "last_line", "cells", "filled"])
 
+    def _parse_as_floats(self, path: Path | None, dtype: dict, **options: Any) -> pd.DataFrame:
+        """Asking for floats spares a copy of each column of whole numbers."""
+        try:
+            return self.parse(
+                path, dtype=dict.fromkeys(range(self.width), float) | dtype, **options
+            )
+        except ValueError:  # some cell is not a plain number
+            return self.parse(path, dtype=dtype, **options)
+
     def _check_rows(self, frame: pd.DataFrame, notes: list[str]) -> None:
         data, layout = self.data, self.layout
         if layout.width == 1 and (gaps := frame[0].isna().sum()):
             notes.append(f"In one column a blank line is a missing value ({gaps} missing in all).")
         if layout.width > 1 and frame[layout.width - 1].hasnans:
-            separators = data.count(layout.separator.encode(), layout.start)
+            separators = data[:].count(layout.separator.encode(), layout.start)
             if layout.separator == " ":  # nothing shows which of the cells is absent
                 self._refuse(self.survey[self.survey["cells"] < layout.width])
             elif separators != len(frame) * (layout.width - 1):
@@ -98,7 +129,7 @@ class Block:
                         f"Line {short.iloc[0]} has too few cells ({len(short)} such in all); "
                         "the last columns were taken as missing."
                     )
-        if self.has_quotes and data.count(b"\n", layout.start) > len(frame):
+        if self.has_quotes and data[:].count(b"\n", layout.start) > len(frame):
             joined = self.survey[self.survey["last_line"] > self.survey["line"]]
             if len(joined):
                 notes.append(

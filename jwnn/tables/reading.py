@@ -46,7 +46,7 @@ class Table:
 
     def as_written(self) -> pd.DataFrame:
         """The rows and columns of `frame`, with each cell as the text that the file had."""
-        written = self._block.parse(dtype=str, na_filter=False).loc[self._kept].fillna("")
+        written = self._block.as_written().loc[self._kept].fillna("")
         return written.set_axis(self.frame.columns, axis=1).reset_index(drop=True)
 
 
@@ -90,6 +90,7 @@ def _read(path: Path, text: list[str]) -> Table:
         if note:
             column_notes[name] = f"{column_notes.get(name, '')} Column {name!r} {note}".strip()
         columns[name] = column
+    block.let_go_of(path.absolute())
     return Table(
         pd.DataFrame(columns, copy=False).reset_index(drop=True),
         Dialect(layout.separator, layout.decimal or "."),
