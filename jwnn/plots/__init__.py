@@ -3,7 +3,23 @@
 from jwnn.plots.canvas import save
 from jwnn.plots.classification import classes
 from jwnn.plots.densities import density
-from jwnn.plots.fits import overview
+from jwnn.plots.fits import agreement, fit, learning, overview
+from jwnn.plots.influence import losses
+from jwnn.plots.inputs import effects
+from jwnn.plots.surfaces import units
 from jwnn.plots.sweeps import demo, sweep
 
-__all__ = ["classes", "demo", "density", "overview", "save", "sweep"]
+__all__ = [
+    "agreement",
+    "classes",
+    "demo",
+    "density",
+    "effects",
+    "fit",
+    "learning",
+    "losses",
+    "overview",
+    "save",
+    "sweep",
+    "units",
+]

@@ -1,70 +1,107 @@
-"""Pictures of a fitted regression."""
+"""Pictures of a fitted regression beside its data."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from jwnn.jobs.fitted import Fitted
-from jwnn.jobs.intake.data import encode_pair
-from jwnn.plots.canvas import DATA, MODEL, OUTLIER, literal, panels
+from jwnn.jobs.intake.columns import Numbers
+from jwnn.plots.canvas import DATA, MODEL, literal, panels, single
+from jwnn.plots.inputs import draw_effect, draw_importance
+from jwnn.plots.scenes import Scene, scene
+from jwnn.plots.surfaces import draw_units, plane
 
-_MOST_POINTS = 10_000
-_MOST_BARS = 12
+_MOST_STEPS = 200
 
 
 def overview(fitted: Fitted, X: Any, y: Any) -> Figure:
-    """For each target: the fit with its band and outliers, its residuals, and what matters."""
-    inputs, measured = encode_pair(fitted.inputs, fitted.targets, X, y)
-    rows = np.arange(0, len(inputs), len(inputs) // _MOST_POINTS + 1)
-    predictions, verdicts = fitted.tabulate(X), fitted.clean(X, y)
-    figure, axes = panels(3 * measured.shape[1])
-    for index, name in enumerate(fitted.targets.labels):
-        fit, residuals, bars = axes[3 * index : 3 * index + 3]
-        values, flagged = measured[rows, index], verdicts[f"{name}_outlier"][rows] > 0
-        predicted = predictions[f"{name}_pred"][rows]
-        if inputs.shape[1] == 1:
-            _curve(fit, fitted, name, inputs[rows, 0])
-            _points(fit, inputs[rows, 0], values, flagged)
-        else:
-            fit.axline((np.nanmedian(predicted),) * 2, slope=1, color=MODEL)
-            _points(fit, predicted, values, flagged)
-            fit.set_xlabel(f"predicted {literal(name)}")
-        fit.set_ylabel(f"measured {literal(name)}")
-        fit.legend(loc="upper left", fontsize=8)
-        residuals.axhline(0, color=MODEL)
-        _points(residuals, rows + 1.0, values - predicted, flagged)
-        residuals.set(xlabel="row", ylabel="measured − predicted")
-        _importance(bars, fitted.summary.inputs, fitted.summary.importance[index])
+    """The other pictures of a regression on one sheet, which is what `--plot` draws."""
+    drawings: list[Callable[[Axes], None]] = []
+    several = len(fitted.targets.labels) > 1
+    for target in fitted.targets.labels:
+        own = scene(fitted, X, y, target)
+        drawings += [partial(draw, own=own) for draw in (_fit, _agreement, _residuals)]
+        if not _is_curve(own):
+            effects = own.ranked_inputs[: 2 if several else 6]
+            drawings += [partial(draw_effect, own=own, index=index) for index in effects]
+            drawings += [partial(draw_importance, own=own)]
+    if len(plane(own)) == 2:
+        drawings += [partial(draw_units, own=own)]
+    drawings += [partial(_learning, fitted=fitted)]
+    figure, all_axes = panels(len(drawings), 2 if len(drawings) == 4 else 3)
+    for draw, axes in zip(drawings, all_axes, strict=True):
+        draw(axes)
     return figure
 
 
-def _curve(axes: Axes, fitted: Fitted, name: str, x: NDArray) -> None:
-    grid = np.linspace(np.nanmin(x), np.nanmax(x), 400)
-    band = fitted.tabulate(grid)
-    lower, upper = band[f"{name}_lower"], band[f"{name}_upper"]
-    axes.fill_between(grid, lower, upper, color=MODEL, alpha=0.15, lw=0, label="95 % interval")
-    axes.plot(grid, band[f"{name}_pred"], color=MODEL, label="fit", zorder=3)
-    axes.set_xlabel(literal(fitted.inputs.labels[0]))
+def fit(fitted: Fitted, X: Any, y: Any, target: str | None = None) -> Figure:
+    """The fit with its 95 % band and the outliers: over the input, or over the rows."""
+    return single(_fit, scene(fitted, X, y, target))
 
 
-def _points(axes: Axes, across: NDArray, up: NDArray, flagged: NDArray) -> None:
-    """Outliers that would squash the picture sit at its edge."""
-    axes.scatter(across[~flagged], up[~flagged], s=7, color=DATA, lw=0, label="measurements")
-    low, high = axes.get_ylim()
-    shown = np.clip(up[flagged], low - (high - low) / 2, high + (high - low) / 2)
-    if flagged.any():
-        label = "outliers" if np.allclose(shown, up[flagged]) else "outliers (far ones at the edge)"
-        axes.scatter(across[flagged], shown, s=14, color=OUTLIER, marker="x", lw=0.8, label=label)
+def agreement(fitted: Fitted, X: Any, y: Any, target: str | None = None) -> Figure:
+    """Measured against predicted values."""
+    return single(_agreement, scene(fitted, X, y, target))
 
 
-def _importance(axes: Axes, names: tuple[str, ...], shares: tuple[float, ...]) -> None:
-    order = np.argsort(shares)[-_MOST_BARS:]
-    axes.barh(range(len(order)), 100 * np.array(shares)[order], color=MODEL, height=0.6)
-    axes.set_yticks(range(len(order)), [literal(names[index]) for index in order])
-    axes.set(
-        xlabel="share of the inputs' effect, %",
-        ylim=(len(order) - max(len(order), 4) - 0.6, len(order) - 0.4),
-    )
+def learning(fitted: Fitted) -> Figure:
+    """The residual that training met, step by step. A default fit shows its leading network's."""
+    return single(_learning, fitted)
+
+
+def _is_curve(own: Scene) -> bool:
+    return [type(column) for column in own.inputs.used] == [Numbers]
+
+
+def _fit(axes: Axes, own: Scene) -> None:
+    if _is_curve(own):
+        line = own.span(0, 400)
+        X, across, label = line[:, None], own.X[:, 0], literal(own.inputs.labels[0])
+    else:
+        predicted = own.predict(own.X)
+        # Rows in their own order only make a line if they follow each other, as in a log.
+        if len(predicted) < 3 or np.std(np.diff(predicted)) < np.std(predicted):
+            line, X, across, label = own.rows, own.X, own.rows, "row"
+        else:
+            order = np.argsort(predicted)
+            line, X, across = np.arange(len(order)), own.X[order], np.argsort(order)
+            label = "rows, in the order of their predictions"
+    axes.fill_between(line, *own.band(X), color=MODEL, alpha=0.2, lw=0, label="95 % interval")
+    axes.plot(line, own.predict(X), color=MODEL, lw=1.2, label="fit", zorder=3)
+    limits = axes.get_xlim()
+    own.scatter(axes, across, own.y)
+    axes.set(xlabel=label, ylabel=own.name, xlim=limits, title="Fit")
+    axes.legend(loc="best" if len(across) < 2000 else "upper left", fontsize=8)
+
+
+def _agreement(axes: Axes, own: Scene) -> None:
+    predicted = own.predict(own.X)
+    axes.axline((np.median(predicted),) * 2, slope=1, color=MODEL, lw=1)
+    own.scatter(axes, predicted, own.y)
+    axes.set(xlabel=f"predicted {own.name}", ylabel=f"measured {own.name}", title="Agreement")
+
+
+def _residuals(axes: Axes, own: Scene) -> None:
+    axes.axhline(0, color=MODEL, lw=1)
+    own.scatter(axes, own.rows, own.y - own.predict(own.X))
+    axes.set(xlabel="row", ylabel=f"measured − predicted {own.name}", title="Residuals")
+
+
+def _learning(axes: Axes, fitted: Fitted) -> None:
+    curve, (name, *others) = np.asarray(fitted.curve), fitted.targets.labels
+    curve = curve if others else curve * fitted.scaling.y_spread
+    steps, average = np.arange(1, len(curve) + 1), "mean"
+    if len(curve) > _MOST_STEPS:  # steps of single rows are noisy, and some are outliers
+        edges = np.geomspace(40, len(curve), int(2 * np.log2(len(curve) / 40))).astype(int)[:-1]
+        steps, curve = ([np.median(part) for part in np.split(v, edges)] for v in (steps, curve))
+        average = "median"
+        axes.set_xscale("log")
+    axes.plot(steps, curve, ".-", color=MODEL, markersize=3)
+    if not len(curve):
+        axes.text(0.5, 0.5, "no steps on record", color=DATA, ha="center", transform=axes.transAxes)
+    unit = ", standardised" if others else f" of {literal(name)}"
+    axes.set(xlabel="step", ylabel=f"{average} |residual|{unit}", ylim=0, title="Learning")

@@ -8,13 +8,24 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from jwnn.jobs.ranking import Ranking, shown
+from jwnn.losses import Loss
 from jwnn.plots.canvas import panels
+from jwnn.plots.influence import draw_losses
 
 
 def sweep(table: Ranking) -> Figure:
-    """A heat map of the held-out error over the first two settings, averaged over the others."""
-    figure, (axes,) = panels(1)
-    _heat_map(axes, table, "error", "held-out error")
+    """A heat map of the held-out error over the first two settings, averaged over the others.
+
+    Any losses that were swept are drawn beside it, each with the c of its best run.
+    """
+    swept: dict[str, Loss] = {}
+    for row in table if "loss" in table.settings else ():
+        loss = Loss.of(row["loss"])
+        swept.setdefault(shown(row["loss"]), loss.replace(c=row.get("c", loss.c)))
+    figure, axes = panels(3 if swept else 1)
+    _heat_map(axes[0], table, "error", "held-out error")
+    if swept:
+        draw_losses(axes[1], axes[2], list(swept.values()))
     return figure
 
 
