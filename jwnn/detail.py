@@ -5,9 +5,8 @@ from operator import add, iadd
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve, lapack
-from scipy.optimize import minimize
 
 MOST_CENTRES = 2000
 _BLOCK_ROWS = 300
@@ -76,7 +75,9 @@ def learn_kernel(X: NDArray, residuals: NDArray, weights: NDArray, start: Start)
     logs = min([first, *(first + jumps)], key=lambda logs: cost(logs)[0])
     bounds = np.where(is_width[:, None], [-6, 7], np.add.outer(first, [-12, 10]))
     limits = {"maxfun": _EVALUATIONS, "maxiter": _EVALUATIONS, "gtol": 0.5}
-    found = minimize(cost, logs, jac=True, method="L-BFGS-B", bounds=bounds, options=limits)
+    found = scipy.optimize.minimize(
+        cost, logs, jac=True, method="L-BFGS-B", bounds=bounds, options=limits
+    )
     return unpack(found.x)
 
 
@@ -85,7 +86,9 @@ def solve(
 ) -> tuple[NDArray, NDArray]:
     """Centres on the first rows of `X`, and their weights. The cost is linear in the rows."""
     if len(X) <= MOST_CENTRES:
-        return X, cho_solve(cho_factor(kernel(X, X) + np.diag(1 / weights)), residuals)
+        return X, scipy.linalg.cho_solve(
+            scipy.linalg.cho_factor(kernel(X, X) + np.diag(1 / weights)), residuals
+        )
     centres = X[np.sort(np.unique(X, axis=0, return_index=True)[1])[:MOST_CENTRES]]
     matrix, pull = kernel(centres, centres), np.zeros(len(centres))
     for chunk in np.array_split(np.arange(len(X)), len(X) // 1000):
@@ -94,7 +97,7 @@ def solve(
         matrix += basis.T @ basis
         pull += basis.T @ (root * residuals[chunk])
     matrix[np.diag_indices_from(matrix)] *= 1 + 1e-10
-    return centres, cho_solve(cho_factor(matrix), pull)
+    return centres, scipy.linalg.cho_solve(scipy.linalg.cho_factor(matrix), pull)
 
 
 def left_out_errors(kernel: Kernel, X: NDArray, residuals: NDArray, weights: NDArray) -> NDArray:
@@ -109,8 +112,8 @@ def left_out_errors(kernel: Kernel, X: NDArray, residuals: NDArray, weights: NDA
 def _inverse(gram: NDArray, weights: NDArray) -> NDArray:
     """Of the kernel matrix plus the noise. `gram` is overwritten."""
     gram.flat[:: len(gram) + 1] += 1 / weights
-    factor = lapack.dpotrf(gram.T, lower=True, overwrite_a=True)[0]
-    root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+    factor = scipy.linalg.lapack.dpotrf(gram.T, lower=True, overwrite_a=True)[0]
+    root = scipy.linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
     return root.T @ root
 
 

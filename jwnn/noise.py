@@ -3,8 +3,8 @@
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from jwnn.component import Component
 from jwnn.metrics import MEDIAN_OF_NORMAL
@@ -63,7 +63,7 @@ class Noise(Component, kind="noise"):
 
     def quantile(self, probability: float) -> float:
         """Of an inlier's error, in units of σ."""
-        return stdtrit(self.mixture.degrees, probability)
+        return scipy.special.stdtrit(self.mixture.degrees, probability)
 
     def outlier_probability(self, errors: NDArray, scale: NDArray) -> NDArray:
         law = self.mixture.replace(width=np.maximum(self.mixture.width / scale, 3))
