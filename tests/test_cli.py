@@ -1,5 +1,7 @@
 import io
 import json
+import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +9,7 @@ import pandas as pd
 import pytest
 
 import jwnn
-from jwnn.cli import COMMANDS, main
+from jwnn.cli import COMMANDS, main, output
 
 
 @pytest.fixture
@@ -98,6 +100,12 @@ def test_demo_shows_that_the_robust_fit_wins(jwnn_):
         ("fit pump.csv --target flow -o no/m.npz", "folder"),
         ("fit pump.csv --target flow --plot empty.csv", ".png"),
         ("fit pump.csv", "--target"),
+        ("fit pump.csv --traget flow", "Did you mean '--target'"),
+        ("fit pump.csv --target flow --c 2", "name the loss"),
+        ("perdict m.npz pump.csv", "Did you mean 'predict'"),
+        ("clean pump.csv --target flow -o empty.csv", "not overwritten"),
+        ("predict m.npz empty.csv -o pump.csv", "not overwritten"),
+        ("export pump.csv -o m.json", "not a jwnn model"),
         ("clean pump.csv --target flow -o pump.csv", "not overwritten"),
         ("clean pump.csv --target flow --json", "needs -o"),
         ("clean pump.csv --target flow --validation empty.csv -o empty.csv", "not overwritten"),
@@ -136,6 +144,43 @@ def test_cleaning_again_does_not_learn_from_the_first_result(jwnn_):
         assert json.loads(jwnn_(line)[1])["inputs"] == ["speed", "head $a$"]
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+def test_an_earlier_result_is_replaced(jwnn_, name):
+    jwnn_("fit pump.csv --target flow --trainer recursive -o m.npz")
+    predict, clean = "predict m.npz pump.csv", "clean pump.csv --target flow --trainer recursive"
+    assert [jwnn_(f"{line} -o {name}")[0] for line in (predict, clean, predict)] == [0, 0, 0]
+    assert list(jwnn.tables.read(name).frame) == ["flow_pred", "flow_lower", "flow_upper"]
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "is_input"),
+    [
+        ("Date", 45352, False),
+        ("logTimestamp", 1.7e9, False),
+        ("rpm", 45352, True),
+        ("time", 0, True),
+    ],
+)
+def test_dates_saved_as_numbers_are_inputs_only_on_request(jwnn_, name, start, is_input):
+    table = pd.read_csv("pump.csv")[["speed", "flow"]]
+    table.assign(**{name: start + np.arange(300) / 24}).to_csv("dated.csv", index=False)
+    line = "fit dated.csv --target flow --trainer recursive --json"
+    _, out, notes = jwnn_(line)
+    assert (name in json.loads(out)["inputs"], "dates saved" not in notes) == (is_input, is_input)
+    assert name in json.loads(jwnn_(f"{line} --inputs speed {name}")[1])["inputs"]
+
+
+def test_progress_shows_the_time_left_on_a_terminal_only(capsys, monkeypatch):
+    with output.progress("Fitting") as progress:
+        assert progress is None
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    with output.progress("Fitting") as progress:
+        progress(1, 4)
+        progress(2, 4)
+    assert re.search(r"Fitting.*50%.*\d:\d\d", capsys.readouterr().err)
+
+
 def test_a_model_fitted_on_arrays_reads_columns_by_position(jwnn_, wave):
     fitted = jwnn.fit(wave.X, wave.y, trainer="recursive")
     jwnn.save(fitted, "m.npz")
@@ -143,3 +188,29 @@ def test_a_model_fitted_on_arrays_reads_columns_by_position(jwnn_, wave):
     score = json.loads(jwnn_("score m.npz plain.txt --json")[1])
     assert score["rmse"] == pytest.approx(fitted.score(wave.X, wave.y)["rmse"])
     assert "model file" in jwnn_("clean pump.csv --target flow -o m.npz")[2]
+
+
+WILD = {
+    "AirQualityUCI.csv": (9357, "C6H6(GT)", ["PT08.S2(NMHC)", "T", "RH"]),
+    "Excel_output.csv": (13, "y", ["x"]),
+    "HOBO_RH_logger.csv": (
+        958,
+        "Temp, °C (LGR S/N: 10914497, SEN S/N: 10914497)",
+        ["RH, % (LGR S/N: 10914497, SEN S/N: 10914497)"],
+    ),
+    "Temperaturen.txt": (2407, "Kanal 7", ["Zeit", "Kanal 1"]),
+    "campbell_scientific_demo_data1.csv": (188, "Spd80mN", ["Spd60mN", "Spd40mN"]),
+    "skab_valve1_0.csv": (1147, "Thermocouple", ["Temperature", "Current"]),
+    "slug_PO-05_20160729_1600.csv": (4090, "LEVEL", ["TEMPERATURE"]),
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", WILD)
+def test_files_from_real_loggers_fit_with_and_without_named_inputs(name, data_folder, capsys):
+    rows, target, inputs = WILD[name]
+    line = ["fit", str(data_folder / "wild" / name), "--json", "--target", target]
+    assert main([*line, "--inputs", *inputs]) == 0
+    assert json.loads(capsys.readouterr().out)["rows_used"] == rows
+    assert main(line) == 0
+    assert set(inputs) <= set(json.loads(capsys.readouterr().out)["inputs"])

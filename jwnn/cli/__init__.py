@@ -8,10 +8,11 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from itertools import takewhile
+from typing import Any, NoReturn
 
 from jwnn.cli import cache, output
-from jwnn.errors import InputError
+from jwnn.errors import InputError, unknown
 
 COMMANDS = (
     "demo",
@@ -31,6 +32,16 @@ COMMANDS = (
 
 
 class _Parser(argparse.ArgumentParser):
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Name a mistyped option, and not the required one that then seems to be missing."""
+        if self.get_default("run"):
+            known = [name for name in self._option_string_actions if name.startswith("--")]
+            for word in takewhile("--".__ne__, args):
+                typed = word.partition("=")[0]
+                if typed.startswith("--") and not any(name.startswith(typed) for name in known):
+                    raise unknown("option", typed, known)
+        return super().parse_known_args(args, namespace)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See '{self.prog} --help'.")
 
@@ -46,7 +57,7 @@ class _Version(argparse.Action):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit code: 2 for bad input."""
     try:
-        arguments = _parser().parse_args(argv)
+        arguments = _parse(sys.argv[1:] if argv is None else list(argv))
         with output.notes_on_stderr(), cache.compiled_programs():
             arguments.run(arguments)
     except InputError as error:
@@ -58,6 +69,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    if words and not words[0].startswith("-") and words[0] not in COMMANDS:
+        raise unknown("command", words[0], COMMANDS)
+    return _parser().parse_args(words)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -1,6 +1,7 @@
 """The files that commands read and write."""
 
 import os
+import re
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from jwnn.tables import Table
 
 _PICTURES = (".png", ".svg", ".pdf")
+_PREDICTION = re.compile(r"_(pred|lower|upper|pdf|cdf|p_.+)$")
 
 
 def read_table(path: str, text: Iterable[str] = ()) -> "Table":
@@ -66,11 +68,16 @@ def check_table_output(path: str | None, *sources: str | None) -> None:
     check_output(path, *sources)
     if path and _is_model(path):
         raise InputError(f"{path} is a model file, so it is not overwritten by a table.")
+    if path and _has_content(path) and not _is_result(path):
+        raise InputError(
+            f"{path} exists and is not a result of jwnn's, so it is not overwritten. "
+            "Choose another name, or delete it first."
+        )
 
 
 def check_model_output(path: str | None, *sources: str) -> None:
     check_output(path, *sources)
-    if path and os.path.isfile(path) and os.path.getsize(path) and not _is_model(path):
+    if path and _has_content(path) and not _is_model(path):
         raise InputError(f"{path} is not a model file, so it is not overwritten.")
 
 
@@ -84,6 +91,20 @@ def _is_same(first: str, second: str) -> bool:
     if os.path.exists(first) and os.path.exists(second):
         return os.path.samefile(first, second)
     return os.path.realpath(first) == os.path.realpath(second)
+
+
+def _has_content(path: str) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def _is_result(path: str) -> bool:
+    """Whether a table is a cleaned copy, or has only predictions, after perhaps a time or step."""
+    try:
+        names = list(jwnn.tables.read(path).frame.columns)
+    except InputError:
+        return False
+    is_cleaned = len(names) > 3 and re.search(r"_outlier_probability(_new)*$", names[-3])
+    return bool(is_cleaned) or all(map(_PREDICTION.search, names[len(names) > 2 :]))
 
 
 def _is_model(path: str) -> bool:

@@ -9,7 +9,6 @@ from typing import Any
 
 import jwnn
 from jwnn.cli import files, output, training
-from jwnn.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,13 +20,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from jwnn.jobs.intake.loss_choice import choose_loss
+
     files.check_model_output(arguments.output, arguments.data)
-    if arguments.c is not None and not arguments.loss and arguments.trainer != "recursive":
-        raise InputError("--c belongs to a loss; name one with --loss.")
-    loss = arguments.loss
-    if arguments.c is not None:
-        default = jwnn.trainers.Recursive().loss.name
-        loss = jwnn.losses.Loss.named(loss or default, c=arguments.c)
+    loss = choose_loss(arguments.loss, arguments.c, arguments.trainer)
     _, X, y, options = training.read_problem(arguments, text_target=arguments.classify)
     job = jwnn.classify if arguments.classify else jwnn.fit
     with output.progress("Fitting") as progress:

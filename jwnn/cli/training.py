@@ -1,13 +1,13 @@
 """The options and the steps that the commands which train on a table share."""
 
 import os
-import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jwnn
 from jwnn.cli import files
+from jwnn.cli.inputs import default_inputs
 from jwnn.cli.output import note
 from jwnn.errors import InputError
 
@@ -66,7 +66,7 @@ def read_problem(arguments: Namespace, text_target: bool = False) -> Problem:
     weights = files.select(table, [arguments.weights]) if arguments.weights else None
     validation = _validation(arguments.validation, table)
     taken = [name for part in (y, weights, validation) for name in getattr(part, "columns", ())]
-    X = files.select(table, arguments.inputs or _other_columns(table, taken, list(y.columns)))
+    X = files.select(table, arguments.inputs or default_inputs(table, taken, list(y.columns)))
     if shared := set(X.columns) & set(y.columns):
         raise InputError(f"{min(shared)!r} is both an input and a target.")
     if X.columns.empty:
@@ -85,20 +85,6 @@ def save(fitted: Any, path: str | None) -> None:
     if path:
         jwnn.save(fitted, path)
         note(f"The model is saved as {path}.")
-
-
-def _other_columns(table: "Table", taken: list[str], targets: list[str]) -> list[str]:
-    """The default inputs. What `jwnn clean` made from a target would give that target away."""
-
-    def origin(name: str) -> str:
-        stem = re.sub(r"_(clean|outlier|outlier_probability)(_new)*$", "", name)
-        return stem if stem in table.frame.columns else name
-
-    others = [name for name in table.frame.columns if name not in taken]
-    leaks = [name for name in others if origin(name) in map(origin, targets)]
-    if leaks:
-        note(f"Left out {', '.join(map(repr, leaks))}: they are other forms of the target.")
-    return [name for name in others if name not in leaks]
 
 
 def _validation(choice: str | None, table: "Table") -> Any:
