@@ -38,7 +38,10 @@ def select(table: "Table", names: Iterable[str]) -> "DataFrame":
 def read_for(path: str, *groups: Any) -> list["DataFrame"]:
     """Each group of a fitted model's columns, from the table at `path`, under the model's names."""
     table = read_table(path, text=[name for group in groups for name in group.text_labels])
+    return columns_for(table, *groups)
 
+
+def columns_for(table: "Table", *groups: Any) -> list["DataFrame"]:
     def own_columns(group: Any) -> "DataFrame":
         names = group.labels
         if not group.by_name and not set(names) <= set(table.frame.columns):

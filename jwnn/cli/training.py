@@ -59,9 +59,11 @@ def add_common(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
-def read_problem(arguments: Namespace, text_target: bool = False) -> Problem:
+def read_problem(
+    arguments: Namespace, text_target: bool = False, table: "Table | None" = None
+) -> Problem:
     files.check_picture(arguments.plot, arguments.data, arguments.output)
-    table = files.read_table(arguments.data, text=arguments.target if text_target else ())
+    table = table or files.read_table(arguments.data, text=arguments.target if text_target else ())
     y = files.select(table, arguments.target)
     weights = files.select(table, [arguments.weights]) if arguments.weights else None
     validation = _validation(arguments.validation, table)

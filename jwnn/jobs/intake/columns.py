@@ -93,6 +93,14 @@ class Columns(Component, kind="columns"):
         """A name for each column that `encode` gives."""
         return [feature for column in self.used for feature in column.features]
 
+    def named(self, **tables: NDArray) -> dict[str, NDArray]:
+        """The columns of `tables`, each (rows, columns), as "label_keyword"."""
+        return {
+            f"{label}_{suffix}": values[:, index]
+            for index, label in enumerate(self.labels)
+            for suffix, values in tables.items()
+        }
+
     def without_codes(self) -> Self:
         """The same columns, with codes for "missing" read as the numbers that they are."""
         used = (c.replace(codes=()) if isinstance(c, Numbers) else c for c in self.used)
