@@ -99,8 +99,8 @@ def _register_pytree(cls: type[Component]) -> None:
     traced = [field.name for field in fields if field.name not in statics]
 
     def flatten(component: Component) -> tuple[list[Any], tuple[Any, ...]]:
-        values = vars(component)
-        return [values[name] for name in traced], tuple(values[name] for name in statics)
+        children = [getattr(component, name) for name in traced]
+        return children, tuple([getattr(component, name) for name in statics])
 
     def flatten_with_keys(component: Component) -> tuple[list[Any], tuple[Any, ...]]:
         children, structure = flatten(component)

@@ -1,7 +1,9 @@
 """The value that a job hands back: a trained model that speaks the user's units."""
 
+import dataclasses
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +15,11 @@ from jwnn.errors import InputError
 from jwnn.jobs.intake.columns import Columns
 from jwnn.jobs.intake.data import encode_pair, whole_rows
 from jwnn.jobs.product import Product
+from jwnn.jobs.streams.describing import StreamUncertainty, summarise
+from jwnn.jobs.streams.resuming import as_learner
+from jwnn.jobs.streams.rows import Seen, as_rows, side_by_side
+from jwnn.jobs.streams.running import Running
+from jwnn.jobs.streams.state import Learner
 from jwnn.jobs.summary import FitSummary
 from jwnn.jobs.training import predict
 from jwnn.jobs.uncertainty import Uncertainty
@@ -45,6 +52,29 @@ class Fitted(Product):
         """Bounds that hold a new measurement with probability `level`, unless it is an outlier."""
         _, lower, upper = self._band(X, level)
         return self._like_y(lower), self._like_y(upper)
+
+    def deviation(self, X: Any) -> NDArray:
+        """The standard deviation of a new measurement that is not an outlier, like `predict`."""
+        X, scaling = self.inputs.encode(X), self.scaling
+        standard = scaling.standard_x(X), scaling.standard_y(self._predict(X))
+        return self._like_y(self.uncertainty.deviation(*standard) * scaling.y_spread)
+
+    def update(self, X: Any, y: Any, weights: Any = None) -> Self:
+        """A new value that has also learnt these rows, in order: many, or a single one.
+
+        It forgets as much as the rows ask for. This value stays as it is.
+        """
+        return self._learn(X, y, weights)[0]
+
+    def observe(
+        self, X: Any, y: Any, weights: Any = None, level: float = 0.95
+    ) -> tuple[Self, Seen]:
+        """`update`, with the prediction, interval and outlier probability from before each row."""
+        _require_level(level)
+        after, seen = self._learn(X, y, weights)
+        predicted, half = seen[:, 0], seen[:, 1] * after._running.quantiles((1 + level) / 2)
+        band = map(self._like_y, (predicted, predicted - half, predicted + half))
+        return after, Seen(*band, np.fmax.reduce(seen[:, 2], axis=1))
 
     def outlier_probability(self, X: Any, y: Any) -> NDArray:
         """One for each row: the largest over its targets, or NaN if the row cannot be judged."""
@@ -94,13 +124,50 @@ class Fitted(Product):
     def verify(self) -> None:
         self.predict(np.full((1, len(self.inputs.used)), np.nan))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def _learn(self, X: Any, y: Any, weights: Any) -> tuple[Self, NDArray]:
+        inputs, targets = self.inputs, self.targets
+        X, y = inputs.encode(as_rows(X, inputs)), targets.encode(as_rows(y, targets), "y")
+        running, seen = self._running.learn(side_by_side(X, y, weights))
+        after = object.__new__(type(self))
+        vars(after).update(
+            inputs=inputs,
+            targets=targets,
+            curve=self.curve,
+            output_shape=self.output_shape,
+            _running=running,
+            _earlier=vars(self).get("_earlier") or self.summary,
+        )
+        return after, seen
+
+    @cached_property
+    def _running(self) -> Running:
+        return Running.of(as_learner(self))
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            """`update` leaves out the fields that it changes, since unpacking them all takes
+            longer than learning a row. Each is filled in when it is first read."""
+            fields = vars(self)
+            if "_earlier" not in fields or name not in (*Learner._fields, "summary", "uncertainty"):
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            if name in Learner._fields:
+                fields.update(self._running.learner()._asdict())
+            elif name == "summary":
+                fields[name] = summarise(as_learner(self), self.inputs, self._earlier)
+            else:
+                fields[name] = StreamUncertainty.kept_by(as_learner(self))
+            return fields[name]
+
     def _predict(self, X: NDArray) -> NDArray:
         standard = predict(self.model, self.params, self.scaling.standard_x(X))
         return np.where(np.isnan(X).any(1, keepdims=True), np.nan, self.scaling.user_y(standard))
 
     def _band(self, X: Any, level: float) -> tuple[NDArray, NDArray, NDArray]:
-        if not 0 < level < 1:
-            raise InputError(f"level must be between 0 and 1, such as 0.95, but it is {level}.")
+        _require_level(level)
         X, scaling = self.inputs.encode(X), self.scaling
         predicted = self._predict(X)
         standard = scaling.standard_x(X), scaling.standard_y(predicted)
@@ -126,3 +193,8 @@ class Fitted(Product):
 
     def _like_y(self, values: NDArray) -> NDArray:
         return values.reshape(len(values), *self.output_shape)
+
+
+def _require_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"level must be between 0 and 1, such as 0.95, but it is {level}.")

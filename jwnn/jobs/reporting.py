@@ -7,15 +7,12 @@ from numpy.typing import NDArray
 
 from jwnn.jobs.fitted import Fitted
 from jwnn.jobs.intake.data import Data
-from jwnn.jobs.summary import FitSummary
+from jwnn.jobs.summary import FitSummary, described, importance
 from jwnn.jobs.training import Trained, robust_error
 from jwnn.jobs.uncertainty import Posterior, Uncertainty
-from jwnn.models import Model, Sum
 from jwnn.models.vector import Flat
-from jwnn.models.warped import Warped
 from jwnn.trainers import Trainer
 
-_SHUFFLED_ROWS = 256
 _DRIFT = 1.4
 _ENOUGH_ERRORS = 200
 
@@ -56,14 +53,14 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, findings: Findings)
         target=tuple(data.targets.labels),
         rows_used=data.rows_used,
         rows_skipped=data.rows_skipped,
-        model=_described(trained.model),
+        model=described(trained.model),
         parameters=Flat(trained.model, trained.params).size,
         validation=data.split.description,
         held_out_error=errors[0],
         linear_error=errors[1],
         noise=in_user_units(np.median(uncertainty.noise(X[:10_000], predicted[:10_000]), axis=0)),
         outliers=tuple(flagged.sum(0).tolist()),
-        importance=tuple(map(tuple, _importance(data, trained).T.tolist())),
+        importance=importance(X, data.inputs, trained.predict),
         notes=tuple(notes),
     )
     return Fitted(
@@ -104,26 +101,6 @@ def _inlier_errors(findings: Findings, uncertainty: Uncertainty) -> list[NDArray
     return [
         np.sqrt(np.average((data.y[rows] - own) ** 2, 0, weights)) for own in (held_out, linear)
     ]
-
-
-def _described(model: Model) -> str:
-    if isinstance(model, Warped):
-        return f"{_described(model.inner)}, seeing {len(model.columns)} skewed input(s) warped too"
-    if isinstance(model, Sum):
-        return " + ".join(map(_described, model.parts))
-    units = getattr(model, "units", None)
-    return f"{units} {model.name} units" if units else model.name
-
-
-def _importance(data: Data, trained: Trained) -> NDArray:
-    """Each input's share of how far predictions move when it is shuffled, (inputs, targets)."""
-    X = np.resize(data.X[data.training()[:_SHUFFLED_ROWS]], (_SHUFFLED_ROWS, data.X.shape[1]))
-    widths = [len(column.features) for column in data.inputs.used]
-    owner = np.repeat(np.arange(len(widths)), widths)
-    variants = [np.where(owner == index, np.roll(X, 1, axis=0), X) for index in range(len(widths))]
-    plain, *moved = np.split(trained.predict(np.concatenate([X, *variants])), len(widths) + 1)
-    change = np.sqrt(np.mean((np.array(moved) - plain) ** 2, axis=1))
-    return change / np.maximum(change.sum(0), 1e-9)
 
 
 def _drift(data: Data, held_out: NDArray, seen_error: NDArray) -> list[str]:

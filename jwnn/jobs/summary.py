@@ -1,12 +1,20 @@
 """What a fit found, as figures and as text."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from jwnn.component import Component, static
+from jwnn.jobs.intake.columns import Columns
+from jwnn.models import Model, Sum
+from jwnn.models.frozen import Frozen
+from jwnn.models.warped import Warped
 
 PerTarget = tuple[float, ...]
+_SHUFFLED_ROWS = 256
 
 
 class Summary(Component, kind="summary"):
@@ -42,6 +50,7 @@ class FitSummary(Summary):
     noise: PerTarget = static()  # the median σ of held-out errors
     outliers: tuple[int, ...] = static()
     importance: tuple[tuple[float, ...], ...] = static()  # for each target, a share for each input
+    changes: tuple[int, ...] = static(default=())  # lasting ones that a stream has found
 
     def lines(self) -> Iterator[tuple[str, str]]:
         yield "model", f"{self.model}; {self.parameters} parameters"
@@ -54,9 +63,40 @@ class FitSummary(Summary):
         if self.held_out_error and self.linear_error:
             ours, linear = self.held_out_error[target], self.linear_error[target]
             yield "  held-out error", f"{ours:.4g} (a linear model has {linear:.4g})"
+        elif self.held_out_error:
+            yield "  held-out error", f"{self.held_out_error[target]:.4g}"
+        if self.changes:
+            yield "  lasting changes", str(self.changes[target])
         yield "  noise level", f"{self.noise[target]:.4g}"
         outliers = self.outliers[target]
-        yield "  outliers", f"{outliers} ({outliers / self.rows_used:.1%} of the rows)"
+        yield "  outliers", f"{outliers} ({outliers / max(self.rows_used, 1):.1%} of the rows)"
         ranked = sorted(zip(self.importance[target], self.inputs, strict=True), reverse=True)
         shares = [f"{name} {share:.0%}" for share, name in ranked[:10] if share >= 0.01]
         yield "  what matters", ", ".join(shares) or "no input"
+
+
+def described(model: Model) -> str:
+    if isinstance(model, Warped):
+        return f"{described(model.inner)}, seeing {len(model.columns)} skewed input(s) warped too"
+    if isinstance(model, Frozen):
+        return f"({described(model.inner)}), held fixed"
+    if isinstance(model, Sum):
+        return " + ".join(map(described, model.parts))
+    units = getattr(model, "units", None)
+    return f"{units} {model.name} units" if units else model.name
+
+
+def importance(
+    X: NDArray, inputs: Columns, predict: Callable[[NDArray], NDArray]
+) -> tuple[tuple[float, ...], ...]:
+    """For each target, each input's share of how far predictions move when it is shuffled.
+
+    `X` is in a random order.
+    """
+    X = np.resize(X[:_SHUFFLED_ROWS], (_SHUFFLED_ROWS, X.shape[1]))
+    widths = [len(column.features) for column in inputs.used]
+    owner = np.repeat(np.arange(len(widths)), widths)
+    variants = [np.where(owner == index, np.roll(X, 1, axis=0), X) for index in range(len(widths))]
+    plain, *moved = np.split(predict(np.concatenate([X, *variants])), len(widths) + 1)
+    change = np.sqrt(np.mean((np.array(moved) - plain) ** 2, axis=1))
+    return tuple(map(tuple, (change / np.maximum(change.sum(0), 1e-9)).T.tolist()))

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
 from jwnn import compiling
 from jwnn.component import Component
@@ -67,7 +66,7 @@ class Uncertainty(Component, kind="uncertainty"):
             for k, floor in enumerate(data.scaling.noise_floor)
         )
         sample = data.X[data.training()[: 10 * _LANDMARKS]]
-        distances = cdist(sample, sample[:_LANDMARKS])
+        distances = _distances(sample, sample[:_LANDMARKS])
         np.fill_diagonal(distances, np.inf)
         reach = float(np.quantile(distances.min(1), 0.99))
         return cls(noises, tuple(posteriors), sample[:_LANDMARKS], reach)
@@ -80,26 +79,41 @@ class Uncertainty(Component, kind="uncertainty"):
     def remoteness(self, X: NDArray) -> NDArray:
         """How much further each row is from the data than their own rows are from each other."""
         chunks = np.array_split(X, len(X) // 4096 + 1)
-        nearest = np.concatenate([cdist(chunk, self.landmarks).min(1) for chunk in chunks])
+        nearest = np.concatenate([_distances(chunk, self.landmarks).min(1) for chunk in chunks])
         return np.maximum(nearest - self.reach, 0)
 
     def half_width(self, X: NDArray, predicted: NDArray, level: float) -> NDArray:
-        variance = self._scale(X, predicted) ** 2
-        if self.posteriors:
-            both = np.concatenate([self.landmarks, X])
-            doubt = np.hstack([posterior.variance(both) for posterior in self.posteriors])
-            # Held-out errors already contain the doubt that is usual among the data.
-            usual = np.quantile(doubt[: len(self.landmarks)], 0.9, axis=0)
-            variance += np.maximum(doubt[len(self.landmarks) :] - usual, 0)
-        return np.sqrt(variance) * [noise.quantile((1 + level) / 2) for noise in self.noises]
+        quantiles = [noise.quantile((1 + level) / 2) for noise in self.noises]
+        return np.sqrt(self.scale(X, predicted) ** 2 + self.extra_variance(X)) * quantiles
+
+    def deviation(self, X: NDArray, predicted: NDArray) -> NDArray:
+        """The standard deviation of a new measurement that is not an outlier."""
+        degrees = np.array([noise.mixture.degrees for noise in self.noises])
+        variance = self.scale(X, predicted) ** 2 + self.extra_variance(X)
+        return np.sqrt(variance * degrees / (degrees - 2))
+
+    def extra_variance(self, X: NDArray) -> NDArray | float:
+        """Doubt about the parameters. Held-out errors contain what is usual among the data."""
+        if not self.posteriors:
+            return 0.0
+        both = np.concatenate([self.landmarks, X])
+        doubt = np.hstack([posterior.variance(both) for posterior in self.posteriors])
+        usual = np.quantile(doubt[: len(self.landmarks)], 0.9, axis=0)
+        return np.maximum(doubt[len(self.landmarks) :] - usual, 0)
 
     def outlier_probability(self, X: NDArray, predicted: NDArray, y: NDArray) -> NDArray:
-        columns = zip(self.noises, (y - predicted).T, self._scale(X, predicted).T, strict=True)
+        columns = zip(self.noises, (y - predicted).T, self.scale(X, predicted).T, strict=True)
         return np.column_stack([noise.outlier_probability(*own) for noise, *own in columns])
 
-    def _scale(self, X: NDArray, predicted: NDArray) -> NDArray:
+    def scale(self, X: NDArray, predicted: NDArray) -> NDArray:
         # Beyond the data, y may move by half its spread for each spread of x.
         return np.hypot(self.noise(X, predicted), self.remoteness(X)[:, None] / 2)
+
+
+def _distances(X: NDArray, others: NDArray) -> NDArray:
+    X = np.clip(X, -1e150, 1e150)
+    squares = (X**2).sum(1)[:, None] + (others**2).sum(1) - 2 * X @ others.T
+    return np.sqrt(np.maximum(squares, 0))
 
 
 def _features(X: NDArray, predicted: NDArray, target: int) -> NDArray:

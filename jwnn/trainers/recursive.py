@@ -140,13 +140,13 @@ class Recursive(Trainer):
         weight: Scalar,
     ) -> tuple[Vector, Covariance]:
         projection = covariance.project(gradient)
-        pace, gain = self._gains(residual, projection.variance, noise, weight)
+        pace, gain = self.gains(residual, projection.variance, noise, weight)
         return (
             theta + projection.direction[: len(theta)] * pace,
             covariance.downdate(projection, gain),
         )
 
-    def _gains(
+    def gains(
         self, residual: Scalar, variance: Scalar, noise: Scalar, weight: Scalar
     ) -> tuple[Scalar, Scalar]:
         """The factors of Pg in the step of θ, and of Pg gᵀP in that of P."""
@@ -183,7 +183,7 @@ class Recursive(Trainer):
             for output, index in enumerate(indices):
                 row, variance = block.row(index)
                 left = residual[output] - moved[index]
-                pace, gain = self._gains(left, variance, noise[output], weights[output])
+                pace, gain = self.gains(left, variance, noise[output], weights[output])
                 block, moved = block.downdate(index, row, variance, gain), moved + pace * row
             noise = self.scale.follow(noise, met, weights, seen)
             return (block, moved, noise, seen + weights), mean_absolute(met, weights)

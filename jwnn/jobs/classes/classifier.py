@@ -1,7 +1,7 @@
 """The value that `classify` hands back: a trained model that speaks the user's labels."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 
 from jwnn.component import static
 from jwnn.errors import InputError
+from jwnn.jobs.classes import updating
 from jwnn.jobs.classes.calibration import Calibration, measures
-from jwnn.jobs.classes.labels import MISSING, Labels
+from jwnn.jobs.classes.labels import MISSING, UNSEEN, Labels
 from jwnn.jobs.intake.columns import Columns
 from jwnn.jobs.product import Product
-from jwnn.jobs.summary import Summary
+from jwnn.jobs.streams.rows import as_rows, side_by_side
+from jwnn.jobs.streams.running import Running
+from jwnn.jobs.summary import Summary, described
 from jwnn.jobs.training import predict
 from jwnn.models.base import Model
 from jwnn.scaling import Scaling
@@ -52,6 +55,8 @@ class Classifier(Product):
     scaling: Scaling
     labels: Labels
     summary: ClassifierSummary
+    trainer: Any = None  # with `state`, set once it has been updated
+    state: Any = None
 
     @property
     def classes(self) -> NDArray:
@@ -71,6 +76,34 @@ class Classifier(Product):
     def predict(self, X: Any) -> NDArray:
         """The most probable label for each row of `X`; None where an input is missing."""
         return self._likeliest(self.probabilities(X))
+
+    def update(self, X: Any, y: Any, weights: Any = None) -> Self:
+        """A new value that has also learnt these rows, in order. `y` holds known labels."""
+        y = [y] if np.isscalar(y) else y
+        classes, count = self.labels.indices(y), len(self.labels.values)
+        if (classes == UNSEEN).any():
+            stranger = np.ravel(y)[classes == UNSEEN].tolist()[0]
+            raise InputError(f"{stranger!r} is not one of the classes {list(self.labels.values)}.")
+        X = self.inputs.encode(as_rows(X, self.inputs))
+        targets = self.labels.one_hot(y)[:, -updating.outputs(self.labels) :]
+        rows = side_by_side(X, targets, weights)
+        learner = Running.of(updating.as_learner(self)).learn(rows)[0].learner()
+        used = np.isfinite(rows).all(1) & (rows[:, -1] > 0)
+        fields = updating.fields(learner)
+        summary = self.summary.replace(
+            rows_used=self.summary.rows_used + int(used.sum()),
+            rows_skipped=self.summary.rows_skipped + int((~used).sum()),
+            counts=tuple(
+                (np.bincount(classes[used], minlength=count) + self.summary.counts).tolist()
+            ),
+            model=described(fields["model"]),
+            parameters=len(learner.state.covariance),
+            validation="nothing since it was updated",
+            held_out=(),
+        )
+        return self.replace(
+            **fields, summary=summary, calibration=self.calibration.replace(temperature=1.0)
+        )
 
     def compare(self, X: Any, labels: Any) -> tuple[NDArray, NDArray]:
         """The probabilities and the true class's index, for the rows that have every value."""

@@ -65,7 +65,7 @@ def classify(
     classes = _classes(data)
     counts = np.bincount(classes[data.training()], minlength=len(known.values))
     if np.count_nonzero(counts) < 2:
-        raise InputError("The usable rows all have the same label, so there is nothing to learn.")
+        raise InputError("The usable rows are all of one class, so there is nothing to learn.")
     best = _Candidate(models[0], Calibration(_shares(data)), np.zeros(0), np.zeros(0))
     if data.fold_count:
         judged = data.sample(_SEARCH_ROWS) if len(models) > 1 else data

@@ -44,6 +44,11 @@ class Labels(Component, kind="labels"):
             )
         return cls(name, tuple(found))
 
+    @classmethod
+    def given(cls, classes: Any, label: str) -> Self:
+        """From a list of the classes themselves."""
+        return cls.learn(np.repeat(_one_column(classes)[1], 2)).replace(label=label)
+
     @property
     def array(self) -> NDArray:
         return np.array(self.values, object if len(set(map(type, self.values))) > 1 else None)

@@ -1,1 +1,1 @@
-"""To be written."""
+"""Learning from a stream: `update`, `observe` and `stream`."""

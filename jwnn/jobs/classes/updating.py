@@ -1,0 +1,51 @@
+"""A classifier as a stream's learner, which is trained on Brier's score, and back."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jwnn.jobs.classes.labels import Labels
+from jwnn.jobs.streams.errors import Errors
+from jwnn.jobs.streams.resuming import resume
+from jwnn.jobs.streams.state import Learner
+from jwnn.losses import Squared
+from jwnn.models import Probabilities
+from jwnn.scales import Fixed
+from jwnn.trainers import Recursive
+
+TRAINER = Recursive(loss=Squared(), scale=Fixed(0.35))
+_SAMPLE = 256
+
+
+def outputs(labels: Labels) -> int:
+    """One for each class, or one for the second of two."""
+    return 1 if len(labels.values) == 2 else len(labels.values)
+
+
+def as_learner(classifier: Any) -> Learner:
+    """The calibration's temperature becomes part of the model, where it goes on being learnt."""
+    model, width = Probabilities(classifier.model), outputs(classifier.labels)
+    inputs, calibration = len(classifier.inputs.features), classifier.calibration
+    one = np.zeros((1, inputs))
+    with jax.enable_x64():
+        shape = jax.eval_shape(classifier.model.apply, classifier.params, one[0]).shape
+        params = model.around(classifier.params, calibration.shares[-width:].reshape(shape))
+        if classifier.state:
+            return Learner(model, params, classifier.trainer, classifier.scaling, classifier.state)
+        rows = np.array([classifier.summary.rows_used, classifier.summary.rows_skipped], float)
+        # A classifier keeps none of its rows, but their standard units say roughly where they lay.
+        sample = np.random.default_rng(0).standard_normal((_SAMPLE, inputs))
+        errors, noise = Errors.unknown(inputs, width), np.full(width, TRAINER.scale.value)
+        trained = model, params, None
+        learner = resume(
+            trained, TRAINER, classifier.scaling, sample, errors.replace(rows=rows), noise, shape
+        )
+    learner.params["scores"][0]["gain"] /= calibration.temperature
+    return learner
+
+
+def fields(learner: Learner) -> dict[str, Any]:
+    """Those of a `Classifier`, whose own model gives scores."""
+    assert isinstance(learner.model, Probabilities)
+    return learner._asdict() | {"model": learner.model.scores, "params": learner.params["scores"]}

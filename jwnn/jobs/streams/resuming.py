@@ -1,0 +1,121 @@
+"""Making a learner of a model that was fitted in one go."""
+
+from types import SimpleNamespace
+from typing import Any, cast
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn import compiling
+from jwnn.jobs.streams import warming
+from jwnn.jobs.streams.errors import Errors
+from jwnn.jobs.streams.state import Learner, Origin, StreamState
+from jwnn.jobs.training import in_chunks
+from jwnn.loop import cast_floats
+from jwnn.mixture import Mixture
+from jwnn.models import Elliptical, Model, Probabilities, Sum
+from jwnn.models.base import FIXED
+from jwnn.models.frozen import Frozen
+from jwnn.models.vector import Flat
+from jwnn.scales import Fixed, Learnt
+from jwnn.scaling import Scaling
+from jwnn.shapes import Params
+from jwnn.trainers import Recursive, Trainer, tracking
+
+_MOST_PARAMETERS = 1000  # of a model that goes on learning as a whole
+
+
+def network(choice: Model | str | None, units: int | None, inputs: int, targets: int) -> Model:
+    """What `fit` would make of `model=` and `units=` for a table of this width."""
+    from jwnn.jobs.defaults import choose_model
+
+    widths = SimpleNamespace(X=np.empty((0, inputs)), y=np.empty((0, targets)))
+    return choose_model(choice, units, cast(Any, widths))
+
+
+def recursive(trainer: Trainer) -> Recursive:
+    """The exact recursive step, with what the user chose for `trainer`."""
+    if isinstance(trainer, Recursive):
+        return trainer.replace(epochs=1, shuffle=False, form="weight", growth=None, block=1)
+    loss, scale = getattr(trainer, "loss", Mixture()), getattr(trainer, "scale", None)
+    plain = Recursive(scale=scale if isinstance(scale, Fixed) else Learnt())
+    return plain if isinstance(loss, Mixture) else plain.replace(loss=loss)
+
+
+def as_learner(fitted: Any) -> Learner:
+    """A model whose covariance is known goes on as it is; any other gets a small one on top."""
+    if isinstance(fitted.state, StreamState):
+        return Learner(*(getattr(fitted, name) for name in Learner._fields))
+    uncertainty, summary, scaling = fitted.uncertainty, fitted.summary, fitted.scaling
+    trainer = recursive(fitted.trainer)
+    if isinstance(trainer.scale, Learnt):
+        trainer = scaling.convert(trainer)
+    rows = summary.rows_used, summary.rows_skipped
+    errors = Errors.of_fit(uncertainty.noises, summary.outliers, rows)
+    noise = np.sqrt(errors.mean_square)
+    if isinstance(trainer.scale, Fixed):
+        errors = errors.replace(calibration=noise / trainer.scale.value)
+        noise = np.broadcast_to(trainer.scale.value, noise.shape).astype(float)
+    covariance = np.asarray(getattr(fitted.state, "covariance", 0), float)
+    flat = Flat(fitted.model, fitted.params)
+    whole = covariance.shape == (flat.size,) * 2 and flat.size <= _MOST_PARAMETERS
+    with jax.enable_x64():
+        learner = resume(
+            (fitted.model, fitted.params, (covariance + covariance.T) / 2 if whole else None),
+            trainer,
+            scaling,
+            uncertainty.landmarks,
+            errors,
+            noise,
+            fitted.output_shape,
+        )
+    if flat.physical().any():  # no network may ever take the place of the user's own formula
+        return learner._replace(state=learner.state.replace(origin=None))
+    return learner
+
+
+def resume(
+    trained: tuple[Model, Params, NDArray | None],
+    trainer: Recursive,
+    scaling: Scaling,
+    sample: NDArray,
+    errors: Errors,
+    noise: NDArray,
+    output_shape: tuple[int, ...],
+) -> Learner:
+    """`sample` holds inputs like those that were trained on, in standard units."""
+    model, params, covariance = trained
+    targets, seen = len(noise), errors.rows[0]
+    top = network(None, None, sample.shape[1], targets)
+    top_params, places = warming.placed(top, sample, output_shape, seed=0)
+    if covariance is None:
+        model, params = _on_top(model, params, top, top_params)
+    if (units := warming.movable_units(model)) and units != len(places.ages):
+        places = warming.placed(Elliptical(units=units), sample, (), seed=0)[1]
+    prior = warming.prior_variances(model, params, trainer)
+    if covariance is None:
+        # As if the top had been trained too, and had found nothing left to explain.
+        arguments = cast_floats((model, params), np.float64)
+        scaled = in_chunks(lambda X: _jacobians(*arguments, X), sample) / noise[:, None]
+        scaled = np.nan_to_num(scaled).reshape(-1, len(prior))
+        covariance = np.linalg.inv(np.diag(1 / prior) + seen / len(sample) * scaled.T @ scaled)
+        covariance = (covariance + covariance.T) / 2
+    tracked = tracking.start(covariance, prior, warming.levels(model, params, targets), noise, seen)
+    is_labels = isinstance(model, Probabilities)
+    again = Origin(top, Recursive(loss=trainer.loss), None, 0, output_shape)
+    state = StreamState(tracked, places, errors, None if is_labels else again)
+    return Learner(model, params, trainer, scaling, state)
+
+
+def _on_top(model: Model, params: Params, top: Model, own: Params) -> tuple[Model, Params]:
+    if isinstance(model, Probabilities):
+        scores, inner = _on_top(model.scores, params["scores"], top, own)
+        return Probabilities(scores), params | {"scores": inner}
+    return Sum((Frozen(model), top)), ({"gain": np.ones_like(own["bias"]), FIXED: params}, own)
+
+
+@compiling.jit
+def _jacobians(model: Model, params: Params, X: jax.Array) -> jax.Array:
+    flat = Flat(model, params)
+    return jax.vmap(flat.linearize, (None, 0))(flat.flatten(params), X)[1]
