@@ -1,7 +1,48 @@
-"""To be written."""
+"""Forecast the samples that follow a table.
+
+For a plant with inputs, the table goes on with a row for each step, in which the inputs are
+given and the outputs are empty.
+
+example:
+  jwnn forecast level.npz tank.csv --steps 20 --plot forecast.png
+"""
+
+from argparse import ArgumentParser, Namespace
+
+import jwnn
+from jwnn.cli import files, records
+from jwnn.errors import InputError
 
 
-def add_arguments(parser): ...
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a model file from 'jwnn identify'")
+    add("data", metavar="DATA", help="a table with the past")
+    add("--steps", type=int, required=True, metavar="N", help="how many samples to forecast")
+    records.add_time(parser)
+    add("-o", "--output", metavar="OUT", help="the table to write (default: standard output)")
+    add("--level", type=float, default=0.95, help="of the band (default: 0.95)")
+    add("--plot", metavar="FILE", help="draw the forecast as .png, .svg or .pdf")
 
 
-def run(arguments): ...
+def run(arguments: Namespace) -> None:
+    from pandas import DataFrame
+
+    files.check_table_output(arguments.output, arguments.data, arguments.model)
+    files.check_picture(arguments.plot, arguments.data, arguments.model, arguments.output)
+    plant = records.load_plant(arguments.model)
+    u, y, time = records.read_for(plant, arguments)
+    inputs = {}
+    if u is not None:
+        past = len(y.loc[: y.last_valid_index()])
+        if len(y) - past < arguments.steps:
+            raise InputError(
+                f"This plant needs its future inputs: {arguments.steps} rows with an empty target "
+                f"at the end of {arguments.data}, which has {len(y) - past}."
+            )
+        inputs, y = {"u_past": u[:past], "u_future": u[past:]}, y[:past]
+        time = None if time is None else time[:past]
+    band = plant.forecast(y, arguments.steps, **inputs, level=arguments.level, time=time)
+    jwnn.tables.write(DataFrame(plant.tabulate(band)), arguments.output)
+    if arguments.plot:
+        jwnn.plots.save(jwnn.plots.forecast(plant, y, band, time), arguments.plot)

@@ -1,7 +1,49 @@
-"""To be written."""
+"""Run an identified plant through the inputs in a table.
+
+The outputs are read in the first rows only, to find the state that the plant starts in.
+
+example:
+  jwnn simulate tank.npz tank_test.csv -o simulated.csv
+"""
+
+from argparse import ArgumentParser, Namespace
+
+import jwnn
+from jwnn.cli import files, output, records
+from jwnn.errors import InputError
 
 
-def add_arguments(parser): ...
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a model file from 'jwnn identify'")
+    add("data", metavar="DATA", help="a table with the plant's inputs, and its first outputs")
+    add(
+        "--warmup",
+        type=int,
+        default=50,
+        metavar="N",
+        help="rows whose outputs are read; with 0 the plant starts at rest (default: 50)",
+    )
+    records.add_time(parser)
+    add("-o", "--output", metavar="OUT", help="the table to write (default: standard output)")
+    add("--level", type=float, default=0.95, help="of the band (default: 0.95)")
+    add("--plot", metavar="FILE", help="draw the run beside the table's outputs")
 
 
-def run(arguments): ...
+def run(arguments: Namespace) -> None:
+    from pandas import DataFrame
+
+    files.check_table_output(arguments.output, arguments.data, arguments.model)
+    files.check_picture(arguments.plot, arguments.data, arguments.model, arguments.output)
+    plant, warmup = records.load_plant(arguments.model), arguments.warmup
+    if warmup < 0:
+        raise InputError(f"--warmup must be 0 or more, but it is {warmup}.")
+    u, y, time = records.read_for(plant, arguments, outputs=bool(warmup or arguments.plot))
+    band = plant.simulate(u, y[:warmup] if warmup else None, level=arguments.level, time=time)
+    if warmup and warmup >= len(u):
+        output.note(f"All {len(u)} rows are warm-up, so nothing runs free; lower --warmup.")
+    for line in plant.cautions(u):
+        output.note(line)
+    jwnn.tables.write(DataFrame(plant.tabulate(band)), arguments.output)
+    if arguments.plot:
+        jwnn.plots.save(jwnn.plots.simulation(plant, u, y, time, warmup), arguments.plot)

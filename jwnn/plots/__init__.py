@@ -3,6 +3,7 @@
 from jwnn.plots.canvas import save
 from jwnn.plots.classification import classes
 from jwnn.plots.densities import density
+from jwnn.plots.dynamics import forecast, simulation, spikes
 from jwnn.plots.fits import agreement, fit, learning, overview
 from jwnn.plots.influence import losses
 from jwnn.plots.inputs import effects
@@ -16,10 +17,13 @@ __all__ = [
     "density",
     "effects",
     "fit",
+    "forecast",
     "learning",
     "losses",
     "overview",
     "save",
+    "simulation",
+    "spikes",
     "sweep",
     "units",
 ]

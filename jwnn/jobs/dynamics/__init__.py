@@ -1,1 +1,1 @@
-"""To be written."""
+"""System identification: from measured records to a plant that simulates and forecasts."""

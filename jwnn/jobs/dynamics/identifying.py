@@ -1,1 +1,140 @@
-"""To be written."""
+"""`identify`: from measured records to a `Plant` in one call."""
+
+import logging
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from jwnn.errors import InputError, unknown
+from jwnn.jobs.dynamics.committee import Committee
+from jwnn.jobs.dynamics.folds import make_folds
+from jwnn.jobs.dynamics.lags import lagged
+from jwnn.jobs.dynamics.outlook import Outlook
+from jwnn.jobs.dynamics.plans import Wishes, make_plan
+from jwnn.jobs.dynamics.plant import Plant
+from jwnn.jobs.dynamics.records import Records, prepare_records
+from jwnn.jobs.dynamics.search import search
+from jwnn.jobs.dynamics.selection import select
+from jwnn.jobs.dynamics.structures import FORMS
+from jwnn.jobs.dynamics.summary import PlantSummary
+from jwnn.jobs.parallel import Progress, stage
+from jwnn.jobs.training import checked_seed
+
+_MOST = {"max_history": 1000, "lags": 100, "input_lags": 100, "order": 20, "units": 200}
+
+
+def identify(
+    u: Any = None,
+    y: Any = None,
+    *,
+    records: Sequence[Sequence[Any]] | None = None,
+    dt: float | None = None,
+    time: Any = None,
+    max_history: int = 50,
+    form: str | None = None,
+    lags: int | None = None,
+    input_lags: int | None = None,
+    order: int | None = None,
+    delay: int | Sequence[int] | None = None,
+    units: int | None = None,
+    polynomial: bool | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Plant:
+    """Find a model that simulates `y` from `u`, or that forecasts `y` if `u` is None.
+
+    `records` is a list of `(u, y)` or `(u, y, time)`. NaN marks a gap. `max_history` is the most
+    past samples that a simulation will be given. Whatever is None among `form` ("narx" or
+    "state-space"), `lags` and `input_lags` (of a NARX model), `order` (of a state-space model),
+    `delay`, `units` and `polynomial` is chosen on the free-run error of held-out blocks.
+    """
+    counts = dict(max_history=max_history, lags=lags, input_lags=input_lags, order=order)
+    for name, count in (counts | {"units": units}).items():
+        if count is not None or name == "max_history":
+            _require_count(name, count, least=int(name != "units"), most=_MOST[name])
+    if form is not None and form not in FORMS:
+        raise unknown("form", form, FORMS)
+    given = _as_records(u, y, time, records)
+    data = prepare_records(given, dt)
+    wishes = Wishes(form, lags, input_lags, order, _delays(delay, data), units, polynomial)
+    plan, seed = make_plan(data, wishes, max_history), checked_seed(seed)
+    for line in data.notes:
+        logging.getLogger("jwnn").warning(line)
+
+    folds = make_folds(data, plan)
+    found = search(folds, plan, seed, stage(progress, 0, 0.7))
+    chosen = select(folds, found, plan, stage(progress, 0.7, 0.95))
+    committee, best = Committee.of(chosen.members, plan.signals), chosen.members[0].structure
+
+    calm = np.where(data.live[:, None], data.y, np.nan)
+    gate = 1.5 * np.nanmax([np.abs(calm - lagged(calm, [lag])) for lag in (1, 2)], axis=(0, 1))
+    held = sum(int(np.sum(data.live & ~fold.chosen)) for fold in folds)
+    runs = "free runs" if plan.signals.inputs else f"forecasts 1 to {plan.horizon} steps ahead"
+    summary = PlantSummary(
+        inputs=tuple(data.inputs.labels),
+        target=tuple(data.targets.labels),
+        rows_used=data.rows_used,
+        rows_skipped=data.rows_skipped,
+        notes=data.notes,
+        model=str(best),
+        members=committee.members,
+        form=best.form,
+        order=best.order,
+        input_lags=best.input_lags,
+        delays=best.delays,
+        units=best.units,
+        dt=data.dt,
+        history=committee.history,
+        warmup=committee.warmup,
+        validation=f"{runs} on {held} samples, in {len(folds)} fold(s) of blocks",
+        held_out_error=tuple((chosen.held_out_error * data.scaling.y_spread).tolist()),
+        linear_error=tuple((chosen.linear_error * data.scaling.y_spread).tolist()),
+        outliers=tuple(data.spikes.sum(0).tolist()),
+    )
+    time_label = getattr(given[0][2], "name", None)
+    return Plant(
+        inputs=data.inputs,
+        summary=summary,
+        targets=data.targets,
+        scaling=data.scaling,
+        committee=committee,
+        outlook=Outlook.fit(committee, data, gate, chosen.optimism),
+        gate=gate,
+        input_range=np.quantile(data.u[data.live], [0, 1], axis=0),
+        output_range=np.quantile(data.y[data.live], [0, 1], axis=0),
+        output_shape=data.output_shape,
+        time_label=time_label if isinstance(time_label, str) else None,
+    )
+
+
+def _as_records(u: Any, y: Any, time: Any, records: Any) -> list[tuple[Any, Any, Any]]:
+    if records is None:
+        if y is None:
+            raise InputError("There is no y. For a plain series, call identify(None, y).")
+        return [(u, y, time)]
+    if not (u is None and y is None and time is None):
+        raise InputError("Give either u, y and time, or records, but not both.")
+    records = list(records)
+    if not records or any(not isinstance(r, tuple | list) or len(r) not in (2, 3) for r in records):
+        raise InputError("records must be a list of (u, y) or (u, y, time), at least one.")
+    return [(record[0], record[1], record[2] if len(record) > 2 else None) for record in records]
+
+
+def _delays(delay: Any, data: Records) -> tuple[int, ...] | None:
+    inputs = data.inputs.used
+    if delay is None:
+        return None
+    delays = list(delay) if np.ndim(delay) else [delay]
+    if not inputs or len(delays) not in (1, len(inputs)):
+        raise InputError(f"There are {len(delays)} delay(s) for {len(inputs)} input(s).")
+    for one in delays:
+        _require_count("delay", one, least=0, most=_MOST["max_history"])
+    widths = [len(column.features) for column in inputs]
+    return tuple(np.repeat(np.broadcast_to(delays, len(inputs)), widths).tolist())
+
+
+def _require_count(name: str, count: Any, least: int, most: int) -> None:
+    if not isinstance(count, Integral) or not least <= int(count) <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most}, not {count!r}.")

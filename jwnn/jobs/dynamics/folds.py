@@ -1,0 +1,143 @@
+"""Blocks of time to hold out, candidates trained without them, and their free-run errors."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn.jobs.dynamics import realisation
+from jwnn.jobs.dynamics.lags import age
+from jwnn.jobs.dynamics.plans import Plan
+from jwnn.jobs.dynamics.records import Records
+from jwnn.jobs.dynamics.stretches import ALL, cut, needed
+from jwnn.jobs.dynamics.structures import NARX, Structure, starting
+from jwnn.jobs.dynamics.trials import Course, Trial
+
+_WORST = 5.0  # an error beyond this many spreads is no worse
+_JUDGED_CELLS = 20_000
+
+
+class Entry(NamedTuple):
+    """A trial with its predictions for the held-out stretches, and their error."""
+
+    trial: Trial
+    predicted: NDArray
+    error: float
+
+
+@dataclass(frozen=True)
+class Fold:
+    plan: Plan
+    chosen: NDArray  # the samples to train on
+    training: Course
+    judging: Course
+    _lines: dict[Structure, Trial] = field(default_factory=dict)
+
+    def lengthened(self, steps: int, cells: int) -> Self:
+        course = training_course(self.records, self.plan, self.chosen, steps, cells)
+        return type(self)(self.plan, self.chosen, course, self.judging)
+
+    @property
+    def records(self) -> Records:
+        return self.training.stretches.records
+
+    def begin(self, structure: Structure, seed: list[int]) -> Trial:
+        """A new candidate, ready to be trained on free runs."""
+        rng = np.random.default_rng(seed)
+        if structure.form == NARX:
+            lags = structure.order, structure.input_lags, structure.delays
+            system = realisation.autoregression(self.records, self.chosen, *lags)
+            trial = Trial(structure, starting(structure, system, rng))
+            # One step ahead first. Each longer run then starts where it does not diverge.
+            for horizon in (0, 8, 40) if self.plan.horizon == ALL else (0, 0):
+                trial = trial.trained(self.training, 1, horizon)
+            return trial
+        line = self._line(structure._replace(channels=0, units=0, polynomial=False))
+        if line.diverged or not structure.channels:
+            return line._replace(structure=structure)
+        return Trial(structure, starting(structure, line.as_system(self.training), rng))
+
+    def entered(self, trial: Trial, rounds: int) -> Entry:
+        if rounds:
+            trial = trial.trained(self.training, rounds, self.plan.horizon)
+        if trial.diverged:
+            return Entry(trial, np.zeros(0), np.inf)
+        predicted = trial.run(self.judging)[1]
+        return Entry(trial, predicted, error(self.judging, predicted))
+
+    def _line(self, structure: Structure) -> Trial:
+        """A linear state-space model, trained from the best of a few subspace estimates."""
+
+        def estimate(horizon: int, ridge: float) -> Trial:
+            settings = structure.order, structure.delays, min(horizon, longest), ridge
+            system = realisation.subspace(self.records, self.chosen, *settings)
+            return Trial(structure, starting(structure, system, np.random.default_rng(0)))
+
+        if structure not in self._lines:
+            order, longest = structure.order, max(structure.order, self.plan.usual_run // 8)
+            starts = estimate(order + 1, 1e-12), estimate(order + 8, 1e-12), estimate(10, 1e-3)
+            best = min(starts, key=lambda one: error(self.training, one.run(self.training)[1]))
+            self._lines[structure] = best.trained(self.training, 2)
+        return self._lines[structure]
+
+
+def make_folds(records: Records, plan: Plan) -> list[Fold]:
+    """Four folds for a short record, and fewer as it grows."""
+    blocks, held = (4, [[0], [1], [2], [3]]) if plan.samples < 1600 else (5, [[1], [4]])
+    blocks, held = (10, [[4, 9]]) if plan.is_long else (blocks, held)
+    block = (np.cumsum(records.live) - 1) * blocks // plan.samples
+    masks = [np.isin(block, own) & records.live for own in held]
+    warmup, ready = plan.signals.warmup, age(records.live) > plan.signals.warmup
+    ready &= np.isfinite(records.measured).any(1)
+    masks = [mask for mask in masks if (mask & ready).sum() > 1]
+
+    # A held-out block is run from a warm-up in the samples just before it.
+    judged = [
+        (np.convolve(mask, np.ones(warmup + 1))[warmup:] > 0) & records.live for mask in masks
+    ]
+    steps = warmup + min(plan.samples // blocks + 1, plan.usual_run, _JUDGED_CELLS // 2)
+    count = max(needed(mask, steps, warmup) for mask in judged)
+    if plan.horizon != ALL:
+        steps, count = warmup + plan.horizon, max(int(mask.sum()) for mask in masks)
+    count = min(count, max(2, 2 * _JUDGED_CELLS // steps))
+    cells = 16_384 if plan.samples > 20_000 else 8192
+    length = 512 if plan.is_long else 256
+    return [
+        Fold(
+            plan,
+            ~mask,
+            training_course(records, plan, ~mask, length, cells),
+            Course(cut(records, run, count, steps, warmup), plan.signals, plan.capacities),
+        )
+        for mask, run in zip(masks, judged, strict=True)
+    ]
+
+
+def training_course(
+    records: Records, plan: Plan, chosen: NDArray, steps: int, cells: int
+) -> Course:
+    """Stretches of up to `steps`, with up to `cells` samples. Its shape ignores `chosen`."""
+    warmup = plan.signals.warmup
+    steps = max(min(steps, plan.usual_run, plan.samples // 3), 3 * warmup)
+    count = needed(records.live, steps, warmup)
+    count *= 1 if plan.horizon == ALL else 3  # so that forecasts start from more samples
+    stretches = cut(records, chosen, max(2, min(count, cells // steps)), steps, warmup)
+    return Course(stretches, plan.signals, plan.capacities)
+
+
+def squared_errors(course: Course, predicted: NDArray) -> tuple[NDArray, NDArray]:
+    """With their weights, each (stretches, steps after the warm-up, outputs)."""
+    stretches = course.stretches
+    errors = np.nan_to_num(predicted - stretches.targets().reshape(predicted.shape), nan=_WORST)
+    weights = stretches.weights(stretches.warmup).reshape(predicted.shape)
+    free = slice(stretches.warmup, None)
+    return np.clip(np.abs(errors), 1e-9, _WORST)[:, free] ** 2, weights[:, free]
+
+
+def error(course: Course, predicted: NDArray, share: NDArray | float = 1.0) -> float:
+    """The geometric mean of the RMSEs of each output and, for a series, of each horizon."""
+    squares, weights = squared_errors(course, predicted)
+    weights = weights * share + 1e-300
+    axes = (0, 1) if course.signals.inputs else 0
+    return float(np.exp(np.log(np.average(squares, axes, weights)).mean() / 2))

@@ -1,0 +1,92 @@
+"""What a forecast adds to a free run: the part of the last errors that lasts, and a band."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn.component import Component
+from jwnn.jobs.dynamics.committee import Committee
+from jwnn.jobs.dynamics.lags import age, regress
+from jwnn.jobs.dynamics.records import Records
+from jwnn.jobs.dynamics.running import roll, start
+from jwnn.noise import Noise
+
+_LEVELS = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 0.997, 0.9999])
+_RECENT, _LASTING = 4, 32  # errors that are read, and steps for which they may matter
+_ORIGINS, _HORIZONS = 1024, 16
+
+
+class Outlook(Component, kind="outlook"):
+    """In standard units. Horizons count from 1."""
+
+    carry: NDArray  # (horizons, recent errors × outputs, outputs)
+    noises: tuple[Noise, ...]  # σ of each output's error, by log horizon and prediction
+    quantiles: NDArray  # (levels, outputs) of |error|/σ
+
+    @classmethod
+    def fit(cls, committee: Committee, records: Records, gate: NDArray, optimism: float) -> Self:
+        """From forecasts within the training records, whose errors are scaled up to held-out ones."""
+        ages, outputs = age(records.live), committee.outputs
+        longest = int(np.clip(np.median(ages[records.live]), 2, 512 if committee.inputs else 64))
+        y = np.where(records.trusted, records.measured, np.nan)
+        origins = np.flatnonzero(ages >= committee.warmup)
+        origins = origins[np.unique(np.linspace(0, len(origins) - 1, _ORIGINS).astype(int))]
+        ahead = np.minimum(origins[:, None] + np.arange(longest), len(y) - 1)
+        unbroken = ages[ahead] - ages[origins, None] == np.arange(longest)
+
+        started = start(committee, records.u, y, origins, gate)
+        predicted = roll(committee, started.states, np.nan_to_num(records.u[ahead]))[1]
+        errors = np.where(
+            unbroken[..., None] & (abs(predicted) < 100), y[ahead] - predicted, np.nan
+        )
+        recent = _recent(started.errors)
+        carry = np.zeros((0, recent.shape[1], outputs))
+        if committee.inputs:  # a series has been trained to forecast, and a plant to run free
+            ridge = 1e-3 * np.mean(recent**2) + 1e-30
+            carry = np.array(
+                [regress(recent, own, ridge) for own in errors.swapaxes(0, 1)[:_LASTING]]
+            )
+        errors[:, : len(carry)] -= np.einsum("nr,hro->nho", recent, carry)
+
+        horizons = np.unique(np.geomspace(1, longest, _HORIZONS).round().astype(int))
+        errors, predicted = errors[:, horizons - 1], predicted[:, horizons - 1]
+        # What a plant gets wrong on new inputs builds up over a run, as its training errors do.
+        known = np.isfinite(errors)
+        squares = np.where(known, errors**2, 0).sum(0) / np.maximum(known.sum(0), 1) + 1e-30
+        built_up = squares / squares.max(0) if committee.inputs else 1
+        errors *= np.sqrt(1 + (optimism**2 - 1) * built_up)
+
+        noises, quantiles = [], []
+        for k, floor in enumerate(records.scaling.noise_floor):
+            features = _features(horizons, predicted[..., k])[known[..., k].ravel()]
+            own = errors[..., k][known[..., k]]
+            # The errors of neighbouring origins and horizons are far from independent.
+            noises.append(Noise.fit(features, own, np.full(len(own), 0.2), floor))
+            quantiles.append(np.quantile(np.abs(own) / noises[-1].scale(features), _LEVELS))
+        return cls(carry, tuple(noises), np.transpose(quantiles))
+
+    def corrected(self, predicted: NDArray, errors: NDArray) -> NDArray:
+        """Forecasts (origins, steps, outputs), given the `errors` of each one's warm-up."""
+        carry = self.carry[: predicted.shape[1]]
+        lasting = np.einsum("nr,hro->nho", _recent(errors), carry)
+        return predicted + np.pad(lasting, ((0, 0), (0, predicted.shape[1] - len(carry)), (0, 0)))
+
+    def half_width(self, horizons: NDArray, predicted: NDArray, level: float) -> NDArray:
+        """For predictions (samples, outputs), each made from its own number of steps before."""
+        scales = [
+            noise.scale(_features(horizons, own)) * np.interp(level, _LEVELS, quantiles)
+            for noise, own, quantiles in zip(
+                self.noises, predicted.T, self.quantiles.T, strict=True
+            )
+        ]
+        return np.column_stack(scales)
+
+
+def _recent(errors: NDArray) -> NDArray:
+    return errors[:, :_RECENT].reshape(len(errors), -1)
+
+
+def _features(horizons: NDArray, predicted: NDArray) -> NDArray:
+    logs = np.broadcast_to(np.log(horizons), predicted.shape)
+    return np.column_stack([logs.ravel(), predicted.ravel()])

@@ -1,0 +1,92 @@
+"""Spikes in a series: samples far from what their neighbours on both sides imply.
+
+A spike must be found before training, because it returns as a lagged input, where no robust
+loss can see it. The judge is a linear model with inputs, solved for the doubtful samples.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage, sparse
+from scipy.sparse.linalg import spsolve
+
+from jwnn.jobs.dynamics.lags import age, interpolated, lagged, regress, with_constant
+from jwnn.metrics import MEDIAN_OF_NORMAL
+from jwnn.mixture import Mixture
+
+THRESHOLD = 5.0  # in standard deviations of the interpolation error
+_MOST_LAGS = 12
+_PASSES = 8
+
+
+class Screened(NamedTuple):
+    filled: NDArray  # y, with its spikes and gaps interpolated
+    spikes: NDArray
+    surprise: NDArray  # each interpolation error, in its standard deviations
+
+
+def screen(u: NDArray, y: NDArray, live: NDArray, floor: NDArray) -> Screened:
+    """For standardised `u` and `y`. No lag reaches over a sample that is not `live`."""
+    lags = int(np.clip(np.percentile(age(live)[live], 90) // 10, 1, _MOST_LAGS))
+    input_lags = max(1, min(lags + 1, live.sum() // (20 * max(u.shape[1], 1))))
+    others = with_constant(lagged(u, range(input_lags)))
+    rows = np.flatnonzero(age(live) >= lags)
+    found = [_screen(own, others, rows, lags, least) for own, least in zip(y.T, floor, strict=True)]
+    return Screened(*map(np.column_stack, zip(*found, strict=True)))
+
+
+def spike_probability(surprise: NDArray) -> NDArray:
+    """It passes one half near `THRESHOLD`."""
+    return Mixture(share=0.01).outlier_probability(surprise)
+
+
+def _screen(y: NDArray, others: NDArray, rows: NDArray, lags: int, floor: float) -> Screened:
+    missing = np.isnan(y)
+    spikes = _off_the_median(y) & ~missing
+    filled = guess = interpolated(np.where(spikes, np.nan, y)[:, None]).ravel()
+    for _ in range(_PASSES):
+        unknown = spikes | missing
+        X = np.hstack([lagged(filled[:, None], range(1, lags + 1)), others])[rows]
+        coefficients = regress(X, np.where(unknown, np.nan, filled)[rows], 1e-10)
+        taps = np.append(1, -coefficients[:lags])
+        whiten = sparse.diags_array(taps, offsets=-np.arange(lags + 1), shape=(len(y),) * 2)
+        whiten = whiten.tocsr()[rows].tocsc()
+        expected = others[rows] @ coefficients[lags:]
+
+        filled = np.where(unknown, guess, y)
+        if unknown.any():
+            free = whiten[:, unknown]
+            system = free.T @ free + 1e-6 * sparse.eye_array(free.shape[1])
+            filled[unknown] -= spsolve(system.tocsc(), free.T @ (whiten @ filled - expected))
+        sharpness = np.sqrt(whiten.power(2).sum(0)) + 1e-12
+        pull = whiten.T @ (whiten @ filled - expected) / sharpness
+        surprise = np.abs(np.where(spikes, (y - filled) * sharpness, pull))
+        surprise /= np.maximum(_usual_size(pull, ~unknown), floor * sharpness.max())
+        # A spike also surprises its neighbours, so only the greatest nearby is taken at once.
+        fresh = np.where(unknown, 0, surprise)
+        peaks = fresh == ndimage.maximum_filter1d(fresh, 2 * lags + 1)
+        spikes, before = (surprise > THRESHOLD) & (spikes | peaks) & ~missing, spikes
+        if (spikes == before).all():
+            break
+    return Screened(np.where(spikes | missing, filled, y), spikes & before, surprise)
+
+
+def _off_the_median(y: NDArray) -> NDArray:
+    """Generous first suspects, so that no spike bends the first linear model."""
+    if np.isnan(y).all():
+        return np.zeros(len(y), bool)
+    present = np.flatnonzero(np.isfinite(y))
+    sizes = np.zeros(len(y))
+    sizes[present] = np.abs(y[present] - ndimage.median_filter(y[present], 7, mode="mirror"))
+    far = np.abs(y) > 20  # bursts that outlast the median's window
+    return (sizes > 2 * np.quantile(sizes[present], 0.8)) | far
+
+
+def _usual_size(errors: NDArray, known: NDArray) -> NDArray:
+    """σ near each sample, and never below σ overall: a lively stretch is not a run of spikes."""
+    sizes = np.abs(errors[known])
+    if not len(sizes):
+        return np.ones(len(errors))
+    nearby = np.maximum(ndimage.median_filter(sizes, 21, mode="mirror"), np.median(sizes))
+    return np.interp(np.arange(len(errors)), np.flatnonzero(known), nearby) / MEDIAN_OF_NORMAL

@@ -1,0 +1,31 @@
+"""The NARX form, whose state is its own last outputs."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jwnn.models.base import FIXED
+from jwnn.models.feedback.base import Feedback, Stretch
+from jwnn.models.network import dot
+from jwnn.shapes import Params
+
+
+class Narx(Feedback, listed=False):
+    """v = y. The state holds the last outputs, newest first: measured where they are trusted,
+    and predicted elsewhere. So the trust alone turns one-step prediction into simulation.
+
+    Neighbouring outputs are nearly equal, so z holds them `whitened`: a level and its differences.
+    """
+
+    def regressors(self, params: Params, state: Array, drive: Array) -> Array:
+        return super().regressors(params, dot(params[FIXED]["whitened"], state), drive)
+
+    def advance(self, state: Array, v: Array, measured: Array | int, trust: Array) -> Array:
+        newest = jnp.where(trust > 0, measured, v)
+        return jnp.concatenate([newest, state[: -self.outputs]])
+
+    def start(self, params: Params, stretch: Stretch) -> Array:
+        return jnp.tile(stretch.measured[0], self.order // self.outputs)
+
+    def sensitivities(self, params: Params, stretch: Stretch) -> tuple[Array, Array]:
+        state = self.start(params, stretch)
+        return self.propagate(params, state, stretch, jnp.zeros((self.order, 0), state.dtype))
