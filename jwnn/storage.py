@@ -19,8 +19,10 @@ from jwnn.jobs.product import Product
 FORMAT = 1
 _MOST_EXPANSION = 100  # of a file that someone has compressed
 
-# Importing these registers every name that a file of ours can hold.
+# Importing these registers every name that a file of ours can hold. The later ones are slow to
+# import, so they wait until a file needs them.
 _REGISTERING = (
+    "jwnn.jobs.fitted",
     "jwnn.jobs.fitting",
     "jwnn.jobs.classes.classifying",
     "jwnn.jobs.laws.densities",
@@ -42,8 +44,6 @@ def save(fitted: Product, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str], *, model: Any = None, trainer: Any = None) -> Any:
     """Read a model file. If it was made with your own function or optimiser, pass that `model`
     or `trainer` again; only its code is used, and all numbers come from the file."""
-    for module in _REGISTERING:
-        import_module(module)
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
             claimed = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
@@ -107,11 +107,7 @@ def _decode(node: Any, arrays: Mapping[str, np.ndarray], given: Any, code: dict[
 
     match node:
         case {"kind": kind, "name": name, "fields": fields}:
-            if kind not in KINDS or name not in KINDS[kind].registry:
-                raise InputError(
-                    f"The file needs the {kind} {name!r}. Import the code that defines it first."
-                )
-            return KINDS[kind].registry[name](**members(fields.items()))
+            return _registered(kind, name)(**members(fields.items()))
         case {"array": key}:
             return arrays[key]
         case {"dict": entries}:
@@ -128,3 +124,11 @@ def _decode(node: Any, arrays: Mapping[str, np.ndarray], given: Any, code: dict[
         case {"code": place}:
             return code.setdefault(place, given)
     return node
+
+
+def _registered(kind: str, name: str) -> type[Component]:
+    for module in _REGISTERING:
+        import_module(module)
+        if kind in KINDS and name in KINDS[kind].registry:
+            return KINDS[kind].registry[name]
+    raise InputError(f"The file needs the {kind} {name!r}. Import the code that defines it first.")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from jwnn import detail
 from jwnn.jobs.automatic.candidates import Member, average
@@ -77,7 +77,7 @@ def _in_narrow_peaks(X: NDArray, residuals: NDArray, trusted: NDArray) -> NDArra
     """
     noise = np.median(np.abs(residuals)) / MEDIAN_OF_NORMAL
     doubted = np.flatnonzero(~trusted)
-    neighbours = KDTree(X).query(X[doubted], k=range(2, min(len(X), 5) + 1))[1]
+    neighbours = scipy.spatial.KDTree(X).query(X[doubted], k=range(2, min(len(X), 5) + 1))[1]
     own, theirs = residuals[doubted, None], residuals[neighbours]
     borne_out = (theirs * np.sign(own) > noise).sum(1) >= 3
     joined = np.abs(theirs - own) < 3 * noise + 0.4 * np.abs(own)
