@@ -12,33 +12,37 @@ import jax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import find_top_trace, take_current_trace
 
-_NO_LIBRARY_CALLS = "xla_cpu_experimental_ynn_fusion_type"
+_LIBRARY_CALLS = "xla_cpu_experimental_ynn_fusion_type"
 _OPTIONS = {
-    _NO_LIBRARY_CALLS: "",  # they are slow on short axes, and cannot be part of one kernel
+    # The library doubles the speed of products in float64, but its sums are slow on short axes.
+    _LIBRARY_CALLS: "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     "xla_cpu_use_fusion_emitters": False,  # the older emitters compile a third faster
     "xla_cpu_prefer_vector_width": 512,
 }
 
 
 def jit(function: Callable[..., Any], **settings: Any) -> Callable[..., Any]:
+    """A `function` that uses `as_one_kernel` must be told so by a static keyword, `fuse=True`."""
     plain = jax.jit(function, **settings)
-    tuned = cache(lambda: outermost(function, **settings))
+    tuned = cache(lambda fuse: outermost(function, fuse, **settings))
 
     @wraps(function)
     def call(*arguments: Any, **static: Any) -> Any:
-        return (plain if _is_transformed() else tuned())(*arguments, **static)
+        chosen = plain if _is_transformed() else tuned(static.get("fuse", False))
+        return chosen(*arguments, **static)
 
     return call
 
 
-def outermost(function: Callable[..., Any], **settings: Any) -> Any:
+def outermost(function: Callable[..., Any], fuse: bool, **settings: Any) -> Any:
     """JAX's own `jit` with the tuning, for a function that no transformation will enclose."""
-    return jax.jit(function, compiler_options=_known_options(), **settings)
+    no_library = {_LIBRARY_CALLS: ""} if fuse else {}  # its calls cannot be part of one kernel
+    return jax.jit(function, compiler_options=_known_options() | no_library, **settings)
 
 
 def can_fuse() -> bool:
     """Whether a `jit` from this module, called from here, may use `as_one_kernel`."""
-    return not _is_transformed() and _NO_LIBRARY_CALLS in _known_options()
+    return not _is_transformed() and _LIBRARY_CALLS in _known_options()
 
 
 def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

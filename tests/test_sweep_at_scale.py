@@ -7,14 +7,13 @@ import socket
 import subprocess
 import sys
 
-
 import numpy as np
 import optax
 import pytest
 
 import jwnn
 from jwnn.datasets import noisy_ripple
-from jwnn.jobs.runs import batches
+from jwnn.jobs.runs import batches, shortcut
 from jwnn.models import Elliptical, Linear
 from jwnn.trainers import Optax
 
@@ -69,7 +68,7 @@ def batched(monkeypatch):
 def test_a_cpu_runs_one_after_another(batched, table):
     assert sweep() == table
     assert not any(layout.vmap for _, layout, _ in batched)
-    assert {(row["steps"], row["precision"]) for row in table} == {("exact", "float64")}
+    assert ways(table) == {("exact", "float64")}
 
 
 def test_vmap_in_chunks_keeps_to_the_budget_and_gives_the_same_errors(batched, table, monkeypatch):
@@ -173,12 +172,12 @@ def test_a_foreign_file_is_not_taken_for_a_checkpoint(tmp_path):
 def test_runs_are_sharded_over_several_devices(table):
     program = """
 from jwnn.jobs.runs import batches
-plain, shards = batches._program(), set()
+plain, shards = batches._program(True), set()
 def spy(*arguments):
     found = plain(*arguments)
     shards.add(len({shard.index[0].start for shard in found.addressable_shards}))
     return found
-spy.lower, batches._program = plain.lower, lambda: spy
+spy.lower, batches._program = plain.lower, lambda fuse: spy
 print(json.dumps([sweep(), list(shards)]))
 """
     found, shards = printed(python(program, JAX_NUM_CPU_DEVICES="3"))
@@ -209,3 +208,39 @@ except jwnn.InputError as error:
     assert sum(counts) == len(table) and min(counts) > 5
     assert all("their data differ" in refusal for refusal in refusals)
     assert [path.name for path in tmp_path.iterdir()] == ["0.npz"]
+
+
+@pytest.fixture
+def any_size_is_large(monkeypatch):
+    for name, value in {"_FEWEST_RUNS": 10, "_FEWEST_SECONDS": 0, "_TRIAL_RUNS": 6}.items():
+        monkeypatch.setattr(shortcut, name, value)
+
+
+def ways(table):
+    return {(row["steps"], row["precision"]) for row in table}
+
+
+def test_a_large_sweep_takes_the_shortcut_and_says_so(any_size_is_large):
+    X, y = noisy_ripple(5000)
+    quick, exact = (
+        jwnn.sweep(X, y, Elliptical(units=5), over=OVER, exact=exact) for exact in (False, True)
+    )
+    assert (ways(quick), ways(exact)) == ({("blocks of 16", "float32")}, {("exact", "float64")})
+    assert errors(quick) == pytest.approx(errors(exact), rel=0.03)
+    assert errors(quick) != errors(exact)
+    assert quick.best.trainer.block == 1
+
+
+def test_the_shortcut_is_not_taken_where_it_would_change_the_errors(any_size_is_large):
+    X, _ = noisy_ripple(5000)
+    table = jwnn.sweep(X, jwnn.datasets.ripple(X), Elliptical(units=5), over=OVER)
+    assert ways(table) == {("exact", "float64")}
+
+
+def test_a_run_that_overflows_in_the_shortcut_alone_is_repeated(any_size_is_large, monkeypatch):
+    monkeypatch.setattr(shortcut, "trial_runs", lambda family: family[:6])
+    X, y = noisy_ripple(5000)
+    over = {"prior_variance": [0.75, 1e39], "seed": range(6)}
+    table = jwnn.sweep(X, y, Elliptical(units=5), over=over)
+    assert ways(row for row in table if row["prior_variance"] > 1) == {("exact", "float64")}
+    assert ways(row for row in table if row["prior_variance"] < 1) == {("blocks of 16", "float32")}

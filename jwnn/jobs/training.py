@@ -1,4 +1,4 @@
-"""One training run on prepared data, and prediction, in few enough shapes to reuse programs."""
+"""One training run on prepared data, in few enough shapes to reuse programs."""
 
 from functools import partial, singledispatch
 from numbers import Integral
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from jwnn import compiling
 from jwnn.errors import DivergenceError, InputError
 from jwnn.jobs.intake.data import Data
+from jwnn.jobs.predicting import in_chunks, predict
 from jwnn.loop import Status, cast_floats, run
 from jwnn.losses import Loss
 from jwnn.metrics import robust_rmse
@@ -18,10 +19,10 @@ from jwnn.models.base import Model
 from jwnn.models.vector import Flat
 from jwnn.shapes import Params
 from jwnn.trainers.base import Rows, Trainer
+from jwnn.trainers.levenberg_marquardt import LevenbergMarquardt
 
 MOST_PARAMETERS = 10_000
 _START_ROWS = 2048
-_PREDICTION_ROWS = 2048
 
 
 class Trained(NamedTuple):
@@ -62,7 +63,7 @@ def train(
         model, params = resume.model, resume.params
     else:
         model, params = start(model, key, data, rows)
-    X, y, weights = filled_rows(data, rows, size or len(rows))
+    X, y, weights = filled_rows(data, rows, size_for(trainer, size or len(rows)))
     result = run(
         model,
         trainer,
@@ -80,8 +81,8 @@ def train(
 
 
 def filled_rows(data: Data, rows: NDArray, size: int) -> tuple[NDArray, NDArray, NDArray]:
-    """X, y and the weights of `rows`, and then weightless rows up to `padded_size(size)`."""
-    filled = np.resize(rows, padded_size(size))
+    """X, y and the weights of `rows`, and then weightless rows up to `size`."""
+    filled = np.resize(rows, size)
     weights = np.where(np.arange(len(filled)) < len(rows), data.weights[filled], 0)
     return data.X[filled], data.y[filled], weights
 
@@ -119,20 +120,6 @@ def start(model: Model, seed: np.uint32, data: Data, rows: NDArray) -> tuple[Mod
     return model, params
 
 
-def predict(model: Model, params: Params, X: NDArray) -> NDArray:
-    """(rows, targets), in float64, in chunks of two sizes."""
-    with jax.enable_x64():
-        return in_chunks(partial(_apply, cast_floats(model, np.float64), params), X)
-
-
-def in_chunks(function: Any, X: NDArray) -> NDArray:
-    """A compiled function of rows, on any number of them."""
-    size = 1 if len(X) == 1 else _PREDICTION_ROWS
-    padded = np.zeros((max(1, -(-len(X) // size)), size, X.shape[1]))
-    padded.reshape(-1, X.shape[1])[: len(X)] = X
-    return np.concatenate([np.asarray(function(chunk)) for chunk in padded])[: len(X)]
-
-
 def robust_error(data: Data, rows: NDArray, predicted: NDArray) -> NDArray:
     """Each target's robust RMSE on `rows`, in standard units."""
     return robust_rmse(data.y[rows], predicted, data.weights[rows], data.scaling.noise_floor)
@@ -142,6 +129,16 @@ def checked_seed(seed: Any) -> int:
     if not isinstance(seed, Integral):
         raise InputError(f"seed must be a whole number, but it is {seed!r}.")
     return int(seed) % 2**32
+
+
+def size_for(trainer: Trainer, rows: int) -> int:
+    """Few sizes, so that files of about the same length share their programs.
+
+    A trainer that skips weightless rows takes one size to an octave, away from round numbers.
+    """
+    if isinstance(trainer, LevenbergMarquardt):
+        return max(384, 3 << ((rows - 1) // 3).bit_length())
+    return padded_size(rows)
 
 
 def padded_size(rows: int) -> int:
@@ -158,11 +155,6 @@ def _init(model: Model, seed: jax.Array, X: jax.Array, y: jax.Array) -> Params:
 @compiling.jit
 def _init_state(trainer: Trainer, model: Model, params: Params, rows: Rows) -> Any:
     return trainer.init(model, params, rows)
-
-
-@compiling.jit
-def _apply(model: Model, params: Params, X: jax.Array) -> jax.Array:
-    return jax.vmap(model.apply, (None, 0))(params, X).reshape(len(X), -1)
 
 
 @compiling.jit

@@ -1,5 +1,7 @@
 """The elliptical wavelet network of Rudenko and Bezsonov (2010), their (3) to (5)."""
 
+from functools import reduce
+from operator import add
 from typing import ClassVar, Literal
 
 import jax.numpy as jnp
@@ -9,7 +11,7 @@ from jax import Array
 from jwnn.component import static
 from jwnn.errors import InputError, unknown
 from jwnn.models.local import LocalNetwork
-from jwnn.models.network import dot
+from jwnn.models.network import FEW_INPUTS, dot
 from jwnn.models.placement import cover, draw_normal
 from jwnn.shapes import Number, Output, Params, Sample, Samples
 
@@ -60,7 +62,7 @@ class Elliptical(LocalNetwork):
         return units
 
     def unit(self, unit: Params, x: Sample) -> Output:
-        distance = (self._stretch(unit["shapes"], x - unit["centres"]) ** 2).sum()
+        distance = self._distance(unit["shapes"], unit["centres"], x)
         weight = unit["weights"] + (dot(unit["slopes"], x) if self.order else 0)
         return weight * ((1 - distance) * jnp.exp(-distance))
 
@@ -79,6 +81,15 @@ class Elliptical(LocalNetwork):
         else:
             shapes = self._along_axes(jnp.ones(inputs, shapes.dtype))[..., None]
         return {"weights": weight, "shapes": shapes / width}
+
+    def _distance(self, shape: Array, centre: Sample, x: Sample) -> Array:
+        """|L(x − t)|²."""
+        if self.rank or self.shape == "diagonal" or not 1 < len(centre) <= FEW_INPUTS:
+            return (self._stretch(shape, x - centre) ** 2).sum()
+        # Spelt out, so that XLA vectorises over the units and not over these short rows.
+        offsets, entries = [x[j] - centre[j] for j in range(len(centre))], iter(shape)
+        rows = ([next(entries) * o for o in offsets[: i + 1]] for i in range(len(offsets)))
+        return reduce(add, (reduce(add, row) ** 2 for row in rows))
 
     def _stretch(self, shape: Array, offset: Sample) -> Array:
         """L(x − t), from L as it is stored."""

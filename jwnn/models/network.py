@@ -1,5 +1,7 @@
 """What all networks with one hidden layer share: a bias, a linear term and a sum of units."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 import jax
@@ -11,6 +13,8 @@ from jwnn.component import static
 from jwnn.errors import InputError
 from jwnn.models.base import Model, output_shape
 from jwnn.shapes import Output, Params, Sample, Samples, Targets
+
+FEW_INPUTS = 3  # up to here, a unit has so few parameters that forward mode is the faster
 
 
 class Network(Model, listed=False):
@@ -60,6 +64,20 @@ class Network(Model, listed=False):
         shared = {name: value for name, value in params.items() if name != "units"}
         per_unit = jax.vmap(jax.jacfwd(self.unit), (-1, None), -1)(params["units"], x)
         return self.apply(params, x), {**jax.jacfwd(affine)(shared, x), "units": per_unit}
+
+    def jacobian(self, params: Params, X: Samples) -> Params:
+        # Reverse mode needs one pass for each output, however many parameters a unit has.
+        derivative = jax.jacfwd if X.shape[1] <= FEW_INPUTS else jax.jacrev
+        outputs = params["bias"].size
+
+        def by_rows(function: Callable[[Params, Sample], Output], own: Params) -> Params:
+            found = jax.vmap(derivative(function), (None, -1), -1)(own, X.T)
+            return jax.tree.map(lambda d: d.reshape(outputs, -1, len(X)).swapaxes(0, 1), found)
+
+        shared = {name: value for name, value in params.items() if name != "units"}
+        per_unit = jax.vmap(partial(by_rows, self.unit), -1, 1)(params["units"])
+        per_unit = jax.tree.map(lambda array: jax.lax.collapse(array, 0, 2), per_unit)
+        return {**by_rows(affine, shared), "units": per_unit}
 
     def linear_part(self, params: Params) -> Params:
         units = {name: name in self.weight_names for name in params["units"]}

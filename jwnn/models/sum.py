@@ -6,6 +6,7 @@ from jax import Array
 
 from jwnn.errors import InputError
 from jwnn.models.base import LinearInWeights, Model, PerInput
+from jwnn.models.by_rows import jacobian
 from jwnn.shapes import Output, Params, Sample, Samples, Targets
 
 
@@ -33,6 +34,9 @@ class Sum(Model, listed=False):
     def linearize(self, params: Params, x: Sample) -> tuple[Output, Params]:
         pairs = zip(self.parts, params, strict=True)
         return self.apply(params, x), tuple(part.linearize(own, x)[1] for part, own in pairs)
+
+    def jacobian(self, params: Params, X: Samples) -> Params:
+        return tuple(jacobian(part, own, X) for part, own in zip(self.parts, params, strict=True))
 
     def linear_part(self, params: Params) -> Params:
         return tuple(

@@ -5,11 +5,14 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.linalg import cho_solve
 
+from jwnn.models.by_rows import jacobian
 from jwnn.models.vector import Flat
 from jwnn.shapes import Matrix, PerCell, Samples, Vector
 from jwnn.trainers.base import Rows
 
 _CHUNK_CELLS = 2**17  # a chunk of the Jacobian that stays in the processor's cache
+
+_Sums = tuple[Matrix, Vector]
 
 
 def residuals(flat: Flat, theta: Vector, rows: Rows) -> PerCell:
@@ -25,20 +28,27 @@ def normal_equations(
 ) -> tuple[Matrix, Vector]:
     """JᵀWJ and JᵀWe, for the Jacobian J at θ and the diagonal W of `weights`."""
 
-    def add(sums: tuple[Matrix, Vector], chunk: Rows) -> tuple[tuple[Matrix, Vector], None]:
-        jacobian = jax.vmap(flat.linearize, (None, 0), -1)(theta, chunk.X)[1]
+    def add(sums: _Sums, chunk: Rows) -> _Sums:
         root = jnp.sqrt(chunk.weights).T
-        weighted = jnp.moveaxis(jacobian * root[:, None], 1, 0).reshape(flat.size, -1)
+        derivatives = jacobian(flat.model, flat.unflatten(theta), chunk.X)
+        weighted = flat.flatten(jax.tree.map(lambda array: array * root[None], derivatives))
+        weighted = weighted.reshape(flat.size, -1)
         with jax.default_matmul_precision("highest"):
-            pull = weighted @ (root * chunk.y.T).ravel()
-            return (sums[0] + weighted @ weighted.T, sums[1] + pull), None
+            return sums[0] + weighted @ weighted.T, sums[1] + weighted @ (root * chunk.y.T).ravel()
+
+    def add_unless_weightless(sums: _Sums, chunk: Rows) -> tuple[_Sums, None]:
+        return jax.lax.cond(
+            (chunk.weights != 0).any(), add, lambda sums, _: sums, sums, chunk
+        ), None
 
     cells = Rows(X, residuals.reshape(len(X), -1), weights.reshape(len(X), -1))
-    fewest = max(8, 256 * len(X) // len(residuals))  # a row may be a long stretch of time
-    most = max(fewest, _CHUNK_CELLS // (flat.size * cells.y.shape[1]))
-    chunks = cells.in_blocks(_chunk(len(X), most))
+    fewest = max(
+        8, (128 if flat.size < 400 else 256) * len(X) // len(residuals)
+    )  # a row may be a long stretch of time
+    most = max(fewest, min(len(X) // 12, _CHUNK_CELLS // (flat.size * cells.y.shape[1])))
     zeros = jnp.zeros((flat.size, flat.size), X.dtype)
-    return jax.lax.scan(add, (zeros, zeros[0]), chunks)[0]
+    chunks = cells.in_blocks(_chunk(len(X), most))
+    return jax.lax.scan(add_unless_weightless, (zeros, zeros[0]), chunks)[0]
 
 
 def solve(matrix: Matrix, columns: Array) -> Array:

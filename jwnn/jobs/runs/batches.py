@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from jwnn import compiling
 from jwnn.jobs.intake.data import Data
-from jwnn.jobs.training import filled_rows
+from jwnn.jobs.training import filled_rows, padded_size
 from jwnn.loop import Status, cast_floats, is_fusable, traced_run
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
@@ -47,7 +47,7 @@ def place_folds(data: Data, dtype: DTypeLike) -> list[Fold]:
     """Each fold on every device, with one size for all so that they share a program."""
 
     def same_size(by_fold: list[NDArray]) -> list[Rows]:
-        filled = [filled_rows(data, rows, max(map(len, by_fold))) for rows in by_fold]
+        filled = [filled_rows(data, rows, padded_size(max(map(len, by_fold)))) for rows in by_fold]
         return [Rows._make([X, y, weights[:, None]]) for X, y, weights in filled]
 
     folds = range(data.fold_count)
@@ -64,14 +64,15 @@ def held_out_residuals(runs: Sequence[Started], fold: Fold, layout: Layout) -> N
         kinds.setdefault((structure, *(leaf.shape for leaf in leaves)), []).append(index)
     found = np.empty((len(runs), *fold.held_out.y.shape))
     for members in kinds.values():
-        places, arguments = _arguments([runs[index] for index in members], fold, layout)
-        found[members] = np.asarray(_program()(*arguments))[places]
+        places, program, arguments = _batch([runs[index] for index in members], fold, layout)
+        found[members] = np.asarray(program(*arguments))[places]
     return found
 
 
 def bytes_needed(run: Started, fold: Fold, layout: Layout) -> int:
     """What XLA will hold on each device for a batch of such runs, beside the shared data."""
-    needs = _program().lower(*_arguments([run], fold, layout)[1]).compile().memory_analysis()
+    _, program, arguments = _batch([run], fold, layout)
+    needs = program.lower(*arguments).compile().memory_analysis()
     own = layout.slots * sum(leaf.nbytes for leaf in jax.tree.leaves(run))
     return own + needs.temp_size_in_bytes + needs.output_size_in_bytes
 
@@ -86,22 +87,23 @@ def one_run(run: Started, fold: Fold, fuse: bool = False) -> PerCell:
     return jnp.where(result.status == Status.OK, missed, jnp.nan)
 
 
-def _arguments(runs: list[Started], fold: Fold, layout: Layout) -> tuple[NDArray, tuple]:
-    """The slot of each run, and the program's arguments. Runs are dealt to the devices in turn."""
+def _batch(runs: list[Started], fold: Fold, layout: Layout) -> tuple[NDArray, Any, tuple]:
+    """The slot of each run, the program and its arguments. The devices are dealt runs in turn."""
     devices, order = _mesh().size, np.arange(len(runs))
     places = order % devices * layout.slots + order // devices
     holds = np.zeros(devices * layout.slots, int)  # empty slots repeat the first run
     holds[places] = order
     wanted = np.isin(np.arange(len(holds)), places)
     stacked = jax.tree.map(lambda *leaves: np.array(leaves)[holds], *runs)
-    stacked = cast_floats(stacked, fold.training.X.dtype)._replace(seed=stacked.seed)
+    with np.errstate(over="ignore"):  # such a run diverges, and is repeated in float64
+        stacked = cast_floats(stacked, fold.training.X.dtype)._replace(seed=stacked.seed)
     fuse = not layout.vmap and is_fusable(stacked.model, stacked.trainer)
-    return places, (stacked, wanted, fold, layout.vmap, fuse)
+    return places, _program(fuse), (stacked, wanted, fold, layout.vmap, fuse)
 
 
 @cache
-def _program() -> Any:
-    return compiling.outermost(_many_runs, static_argnums=(3, 4))
+def _program(fuse: bool) -> Any:
+    return compiling.outermost(_many_runs, fuse, static_argnums=(3, 4))
 
 
 def _many_runs(runs: Started, wanted: Array, fold: Fold, vmap: bool, fuse: bool) -> Array:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from jwnn.trainers import Recursive, Trainer
 
-_BLOCK = 32
+_BLOCK = 16
 _FEWEST_RUNS = 300
 _FEWEST_SECONDS = 4.0  # of one core; a shorter sweep would lose more by compiling twice
 _TRIAL_RUNS = 24
