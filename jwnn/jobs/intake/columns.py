@@ -69,9 +69,8 @@ class Columns(Component, kind="columns"):
     def learn(cls, table: Any, notes: list[str], what: str = "X") -> Self:
         """Decide how to read each column, and add to `notes` what is left out and why."""
         names, values = split_columns(table, what)
-        numbered = [f"{what.lower()}{index + 1}" for index in range(len(values))]
-        given = tuple(names or (["y"] if numbered == ["y1"] else numbered))
-        declared = declared_categories(table) if what == "X" else []  # only inputs can be such
+        given = tuple(names or numbered(len(values), what))
+        declared = declared_categories(table) if what == "X" else {}  # only inputs can be such
         found = [
             _learn(name, column, name in declared, notes)
             for name, column in zip(given, values, strict=True)
@@ -79,6 +78,25 @@ class Columns(Component, kind="columns"):
         if not any(found):
             raise InputError(" ".join([f"{what} has no usable column.", *notes]))
         return cls(tuple(filter(None, found)), given, names is not None)
+
+    @classmethod
+    def for_stream(cls, table: Any, what: str = "X") -> Self:
+        """Every column of the first rows, which are too few to judge a column by.
+
+        They cannot show all the categories either, so only a frame's declared ones will do.
+        """
+        names, values = split_columns(table, what)
+        given = tuple(names or numbered(len(values), what))
+        declared = declared_categories(table) if what == "X" else {}
+        used: list[Numbers | Categories] = []
+        for name, column in zip(given, values, strict=True):
+            if what == "X" and not declared.get(name) and as_numbers(column) is None:
+                raise InputError(
+                    f"Column {name!r} holds text. To learn it from a stream, give it a type that "
+                    "lists all its categories, or begin with a fit."
+                )
+            used.append(Categories(name, declared[name]) if declared.get(name) else Numbers(name))
+        return cls(tuple(used), given, names is not None)
 
     @property
     def labels(self) -> list[str]:
@@ -146,6 +164,12 @@ class Columns(Component, kind="columns"):
         """Rows as wide as the features: each one's first code or NaN, then its second, ..."""
         own = [getattr(column, "codes", ()) for column in self.used for _ in column.features]
         return [np.array(row) for row in zip_longest(*own, fillvalue=np.nan)]
+
+
+def numbered(count: int, what: str) -> list[str]:
+    """Names for columns that have none: x1, x2, ..., and y for a lone target."""
+    names = [f"{what.lower()}{index + 1}" for index in range(count)]
+    return ["y"] if names == ["y1"] else names
 
 
 def as_numbers(values: NDArray) -> NDArray | None:

@@ -82,7 +82,7 @@ def prepare(X: Any, y: Any, weights: Any = None, validation: Any = None) -> Data
     notes: list[str] = []
     targets = learn_targets(y, notes)
     y_all = targets.encode(y, "y")
-    weights = _checked_weights(weights, len(y_all))
+    weights = checked_weights(weights, len(y_all))
     if len(weights) and not weights.any():
         raise InputError("Every weight is zero or missing, so there is no row to learn from.")
     wanted = np.isfinite(y_all).all(1) & (weights > 0)
@@ -132,7 +132,7 @@ def prepare(X: Any, y: Any, weights: Any = None, validation: Any = None) -> Data
 def encode_pair(inputs: Columns, targets: Columns, X: Any, y: Any) -> tuple[NDArray, NDArray]:
     """`X` and `y` as floats in the user's units, with NaN for whatever is missing."""
     X, y = inputs.encode(X), targets.encode(y, "y")
-    _require_same_rows(X, y)
+    require_same_rows(X, y)
     return X, y
 
 
@@ -165,7 +165,7 @@ def _learn_inputs(X: Any, wanted: NDArray, notes: list[str]) -> tuple[Columns, N
             "Choose among them, or check that X has one row for each sample."
         )
     encoded = inputs.encode(X)
-    _require_same_rows(encoded, wanted)
+    require_same_rows(encoded, wanted)
     present = _present(encoded[wanted], inputs).sum(0)
     mostly_empty = present < wanted.sum() / 2
     if not mostly_empty.any() or mostly_empty.all():
@@ -190,7 +190,7 @@ def _has_numbers(columns: Columns, table: Any) -> NDArray:
     return np.isfinite(columns.without_codes().encode(table)).all(1)
 
 
-def _require_same_rows(X: NDArray, y: NDArray) -> None:
+def require_same_rows(X: NDArray, y: NDArray) -> None:
     if len(X) != len(y):
         raise InputError(f"X has {len(X)} rows, but y has {len(y)}; they must match.")
 
@@ -216,7 +216,7 @@ def _require_rows(kept: NDArray, wanted: NDArray, X: NDArray, inputs: Columns) -
         )
 
 
-def _checked_weights(weights: Any, rows: int) -> NDArray:
+def checked_weights(weights: Any, rows: int) -> NDArray:
     if weights is None:
         return np.ones(rows)
     numbers = as_numbers(np.asarray(weights))

@@ -43,13 +43,15 @@ def plain_numbers(table: Any) -> NDArray | None:
     return (array if array.ndim == 2 else array[:, None]).astype(np.float64, order="C")
 
 
-def declared_categories(table: Any) -> list[str]:
-    """The columns of a frame whose type says that they are categories, even if they are numbers."""
-    return [
-        str(name)
-        for name in getattr(table, "columns", ())
-        if str(table[name].dtype).lower().startswith(("categor", "enum"))
-    ]
+def declared_categories(table: Any) -> dict[str, tuple[str, ...]]:
+    """The columns of a frame whose type is categorical, with any levels that the type lists."""
+    declared = {}
+    for name in getattr(table, "columns", ()):
+        dtype = table[name].dtype
+        if str(dtype).lower().startswith(("categor", "enum")):
+            is_open = str(dtype).startswith("Categorical")  # Polars lists only an Enum's levels
+            declared[str(name)] = () if is_open else tuple(str(v).strip() for v in dtype.categories)
+    return declared
 
 
 def _one_value_a_row(series: Any) -> NDArray:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from jwnn.errors import InputError
 from jwnn.jobs.intake.columns import Columns
-from jwnn.jobs.intake.data import _checked_weights, _require_same_rows
+from jwnn.jobs.intake.data import checked_weights, require_same_rows
 
 
 class Seen(NamedTuple):
@@ -41,8 +41,8 @@ def as_rows(values: Any, columns: Columns) -> Any:
 
 
 def side_by_side(X: NDArray, y: NDArray, weights: Any) -> NDArray:
-    _require_same_rows(X, y)
+    require_same_rows(X, y)
     rows = np.empty((len(X), X.shape[1] + y.shape[1] + 1))
     rows[:, : X.shape[1]], rows[:, X.shape[1] : -1] = X, y
-    rows[:, -1] = 1 if weights is None else _checked_weights(np.atleast_1d(weights), len(X))
+    rows[:, -1] = 1 if weights is None else checked_weights(np.atleast_1d(weights), len(X))
     return rows
