@@ -17,19 +17,23 @@ from jwnn import export, models
 from jwnn.export.terms import term
 from jwnn.jobs.intake.columns import Numbers
 from jwnn.models.fine import Fine
+from jwnn.models.frozen import Frozen
+from jwnn.models.polynomial import Polynomial
 from jwnn.models.warped import Warped, fit_warp
 
 DOCS = Path(__file__).parents[1] / "docs"
 STORED = Path(__file__).parent / "models"
 
 
-@pytest.fixture(scope="module")
-def formula():
+def manuals_formula():
     """The manual's own NumPy code, which knows nothing of jwnn."""
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / "export.md").read_text("utf-8"), re.DOTALL)
     namespace = {}
-    exec("\n".join(block for block in blocks if "\ndef " in block), namespace)
+    exec("\n".join(block for block in blocks if "def " in block), namespace)
     return SimpleNamespace(**namespace)
+
+
+FORMULA = manuals_formula()
 
 
 @pytest.fixture(scope="module")
@@ -43,14 +47,37 @@ def pump():
     return fitted, X[:30]
 
 
-def by_formula(formula, fitted, X):
+def by_formula(fitted, X):
     document = json.loads(json.dumps(export.coefficients(fitted)))
-    return np.array([formula.predict(document, row) for row in X.to_dict("records")])
+    return np.array([FORMULA.predict(document, row) for row in X.to_dict("records")])
 
 
 def by_program(fitted, X):
     with jax.enable_x64():
         return export.program(fitted).call(fitted.inputs.encode(X))
+
+
+def rows_for(fitted):
+    rng = np.random.default_rng(0)
+    centres = dict(zip(fitted.inputs.features, fitted.scaling.x_centre, strict=True))
+    return pd.DataFrame(
+        {
+            c.label: rng.normal(centres[c.label], 0.5, 9)
+            if isinstance(c, Numbers)
+            else rng.choice(c.levels, 9)
+            for c in fitted.inputs.used
+        }
+    )
+
+
+def outputs(fitted, X):
+    return fitted.probabilities(X) if isinstance(fitted, jwnn.Classifier) else fitted.predict(X)
+
+
+def assert_both_forms_agree(fitted, X):
+    expected = outputs(fitted, X)
+    assert_allclose(by_formula(fitted, X), expected.reshape(len(X), -1), rtol=1e-8)
+    assert_allclose(by_program(fitted, X), expected, rtol=1e-8)
 
 
 STRUCTURES = [
@@ -59,13 +86,15 @@ STRUCTURES = [
     models.Elliptical(units=3, shape="diagonal"),
     models.Radial(units=3, isotropic=True, kernel="morlet"),
     models.DoubleNeuron(units=6, linear=True),
+    Polynomial(),
+    Frozen(models.Linear()),
     Warped(models.Linear() + models.Elliptical(units=3, rank=2) + Fine(units=5), (1,)),
 ]
 
 
 @pytest.mark.parametrize("outputs", [(), (2,)])
 @pytest.mark.parametrize("model", STRUCTURES, ids=lambda model: model.name)
-def test_the_formula_gives_what_each_model_gives(model, outputs, formula):
+def test_the_formula_gives_what_each_model_gives(model, outputs):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(12, 3)), np.zeros((12, *outputs))
 
@@ -83,44 +112,41 @@ def test_the_formula_gives_what_each_model_gives(model, outputs, formula):
         if model.name == "multiresolution":
             params["fixed"] |= {"low": X.min(0), "span": np.ptp(X, axis=0)}
         expected = jax.jit(jax.vmap(model.apply, (None, 0)))(params, X)
-    found = [formula.evaluate(term(model, params), x) for x in X]
+    found = [FORMULA.evaluate(term(model, params), x) for x in X]
     assert_allclose(found, np.reshape(expected, (12, -1)), rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize("name", jwnn.wavelets.Wavelet.names())
-def test_the_formula_knows_each_wavelet(name, formula):
+def test_the_formula_knows_each_wavelet(name):
     model, t = models.Ridge(units=1, wavelet=name), np.linspace(-6, 6, 97)
     units = {"weights": np.ones(1), "directions": np.ones((1, 1)), "shifts": np.zeros(1)}
     described = term(model, {"bias": 0.0, "units": units})["wavelet"]
     with jax.enable_x64():
-        assert_allclose(formula.wavelet(described)(t), jax.jit(model.wavelet)(t), atol=1e-9)
+        assert_allclose(FORMULA.wavelet(described)(t), jax.jit(model.wavelet)(t), atol=1e-9)
 
 
 @pytest.mark.parametrize(
     "kind", ["default", "classifier", "multiresolution", "double-neuron", "growth"]
 )
-def test_both_forms_of_a_stored_model_predict_as_it_does(kind, formula):
+def test_both_forms_of_a_stored_model_predict_as_it_does(kind):
     fitted = jwnn.load(STORED / f"format-1-{kind}.npz")
-    rng = np.random.default_rng(0)
-    centres = dict(zip(fitted.inputs.features, fitted.scaling.x_centre, strict=True))
-    X = pd.DataFrame(
-        {
-            c.label: rng.normal(centres[c.label], 0.5, 9)
-            if isinstance(c, Numbers)
-            else rng.choice(c.levels, 9)
-            for c in fitted.inputs.used
-        }
-    )
-    expected = fitted.probabilities(X) if kind == "classifier" else fitted.predict(X)
-    assert_allclose(by_formula(formula, fitted, X), expected.reshape(9, -1), rtol=1e-8)
-    assert_allclose(by_program(fitted, X), expected, rtol=1e-8)
+    assert_both_forms_agree(fitted, rows_for(fitted))
 
 
-def test_rows_without_a_prediction_have_none_in_either_form(pump, formula):
+@pytest.mark.parametrize("kind", ["default", "classifier"])
+def test_both_forms_follow_an_update(kind):
+    before = jwnn.load(STORED / f"format-1-{kind}.npz")
+    X = rows_for(before)
+    after = before.update(X, before.predict(X)[::-1])
+    assert not np.allclose(outputs(after, X), outputs(before, X))
+    assert_both_forms_agree(after, X)
+
+
+def test_rows_without_a_prediction_have_none_in_either_form(pump):
     fitted, X = pump
     expected = fitted.predict(X)
     assert np.isnan(expected).all(1).tolist() == [True] * 12 + [False] * 18
-    assert_allclose(by_formula(formula, fitted, X), expected)
+    assert_allclose(by_formula(fitted, X), expected)
     with jax.enable_x64():
         raw = fitted.inputs.without_codes().encode(X)
         assert_allclose(export.program(fitted).call(raw), expected)
@@ -165,8 +191,8 @@ def test_a_users_code_goes_into_a_program_but_not_into_coefficients():
 @pytest.mark.parametrize(
     ("kind", "name", "message"),
     [
-        ("density", "a.json", "this is a Density"),
-        ("density", "a.jax", "this is a Density"),
+        ("density", "a.json", "not a Density"),
+        ("density", "a.jax", "not a Density"),
         ("growth", "a.csv", "must end in"),
         ("growth", "mine.json", "not overwritten"),
     ],

@@ -7,8 +7,10 @@ import jax
 import numpy as np
 
 from jwnn.errors import InputError
+from jwnn.export.plants import members
 from jwnn.export.terms import term
 from jwnn.jobs.classes.classifier import Classifier
+from jwnn.jobs.dynamics.plant import Plant
 from jwnn.jobs.fitted import Fitted
 from jwnn.jobs.intake.columns import Categories, Columns
 
@@ -33,23 +35,39 @@ def _describe(fitted: Any) -> dict[str, Any]:
 
 @_describe.register
 def _regression(fitted: Fitted) -> dict[str, Any]:
-    units = {"y_centre": fitted.scaling.y_centre, "y_spread": fitted.scaling.y_spread}
-    return {"kind": "regression", "targets": fitted.targets.labels} | units | _scores(fitted)
+    return {"kind": "regression"} | _inputs(fitted) | _targets(fitted) | _model(fitted)
 
 
 @_describe.register
 def _classifier(fitted: Classifier) -> dict[str, Any]:
     law = {name: getattr(fitted.calibration, name) for name in ("shares", "temperature", "doubt")}
-    return {"kind": "classifier", "classes": fitted.labels.values} | law | _scores(fitted)
+    return (
+        {"kind": "classifier", "classes": fitted.labels.values}
+        | law
+        | _inputs(fitted)
+        | _model(fitted)
+    )
 
 
-def _scores(fitted: Fitted | Classifier) -> dict[str, Any]:
-    return {
-        "inputs": _columns(fitted.inputs),
-        "x_centre": fitted.scaling.x_centre,
-        "x_spread": fitted.scaling.x_spread,
-        "model": term(fitted.model, jax.device_get(fitted.params)),
-    }
+@_describe.register
+def _plant(plant: Plant) -> dict[str, Any]:
+    rest = plant._at_rest(np.zeros(plant.committee.inputs))
+    own = {"kind": "plant", "dt": plant.dt, "rest": rest}
+    return own | _inputs(plant) | _targets(plant) | members(plant.committee)
+
+
+def _inputs(fitted: Fitted | Classifier | Plant) -> dict[str, Any]:
+    centre, spread = fitted.scaling.x_centre, fitted.scaling.x_spread
+    return {"inputs": _columns(fitted.inputs), "x_centre": centre, "x_spread": spread}
+
+
+def _targets(fitted: Fitted | Plant) -> dict[str, Any]:
+    centre, spread = fitted.scaling.y_centre, fitted.scaling.y_spread
+    return {"targets": fitted.targets.labels, "y_centre": centre, "y_spread": spread}
+
+
+def _model(fitted: Fitted | Classifier) -> dict[str, Any]:
+    return {"model": term(fitted.model, jax.device_get(fitted.params))}
 
 
 def _columns(columns: Columns) -> list[dict[str, Any]]:
@@ -71,5 +89,5 @@ def _plain(value: Any) -> Any:
 
 def not_a_predictor(value: Any) -> InputError:
     return InputError(
-        f"Only a regression or a classifier can be exported, and this is a {type(value).__name__}."
+        f"A regression, a classifier or a plant can be exported, but not a {type(value).__name__}."
     )

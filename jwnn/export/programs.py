@@ -11,6 +11,7 @@ from jax.export import Exported
 
 from jwnn.export.documents import not_a_predictor
 from jwnn.jobs.classes.classifier import Classifier
+from jwnn.jobs.dynamics.plant import Plant
 from jwnn.jobs.fitted import Fitted
 
 _PLATFORMS = ("cpu", "cuda", "rocm", "tpu")
@@ -19,23 +20,30 @@ _PLATFORMS = ("cpu", "cuda", "rocm", "tpu")
 def program(fitted: Any, *, float32: bool = False) -> Exported:
     """`fitted.function` for any number of rows: (rows, features) in, the user's units out.
 
+    For a plant it is `step`, with a row of the state and a row of inputs for each trajectory.
     It takes float64, and so is called under `jax.enable_x64()`, unless `float32` is set.
     """
     with jax.enable_x64(not float32):
-        function, shapes = _signature(fitted)
-        arguments = (jax.ShapeDtypeStruct(shape, jnp.result_type(float)) for shape in shapes)
-        return jax.export.export(jax.jit(function), platforms=_PLATFORMS)(*arguments)
+        function, widths = _signature(fitted)
+        (rows,), dtype = jax.export.symbolic_shape("rows"), jnp.result_type(float)
+        arguments = (jax.ShapeDtypeStruct((rows, width), dtype) for width in widths)
+        return jax.export.export(jax.jit(jax.vmap(function)), platforms=_PLATFORMS)(*arguments)
 
 
 @singledispatch
-def _signature(fitted: Any) -> tuple[Callable[..., Any], list[tuple]]:
-    """The function to export, and the shapes of its arguments."""
+def _signature(fitted: Any) -> tuple[Callable[..., Any], list[int]]:
+    """The function of one row, and the lengths of its arguments."""
     raise not_a_predictor(fitted)
 
 
 @_signature.register
-def _rows(fitted: Fitted | Classifier) -> tuple[Callable[..., Any], list[tuple]]:
+def _predictor(fitted: Fitted | Classifier) -> tuple[Callable[..., Any], list[int]]:
     def predict(x: Array) -> Array:
         return jnp.where(fitted.inputs.is_missing(x).any(), jnp.nan, fitted.function(x))
 
-    return jax.vmap(predict), [(*jax.export.symbolic_shape("rows"), len(fitted.inputs.features))]
+    return predict, [len(fitted.inputs.features)]
+
+
+@_signature.register
+def _plant(plant: Plant) -> tuple[Callable[..., Any], list[int]]:
+    return plant.step, [sum(plant.committee._sizes()), plant.committee.inputs]

@@ -1,6 +1,7 @@
 """Each model as a term of the formula in docs/export.md, with outputs and units as first axes."""
 
 from collections.abc import Callable
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from jwnn import models, wavelets
 from jwnn.errors import InputError
 from jwnn.models.base import FIXED, Model
 from jwnn.models.fine import Fine
+from jwnn.models.frozen import Frozen
+from jwnn.models.polynomial import Polynomial
 from jwnn.models.warped import Warped
 from jwnn.shapes import Params
 from jwnn.wavelets.dyadic import Dyadic, Pieces
@@ -32,6 +35,18 @@ def _warped(model: Warped, params: Params) -> Term:
     warp = {name: np.ravel(values) for name, values in params[FIXED].items()}
     inner = term(model.inner, params["inner"])
     return {"type": "warped", "columns": model.columns, **warp, "inner": inner}
+
+
+def _frozen(model: Frozen, params: Params) -> Term:
+    gains = np.diag(np.ravel(params["gain"]))
+    return {"type": "mapped", "exit": gains, "inner": term(model.inner, params[FIXED])}
+
+
+def _polynomial(model: Polynomial, params: Params) -> Term:
+    weights = _by_output(params["weights"]) * params[FIXED]
+    inputs = next(n for n in count(1) if len(model.terms(n)) >= weights.shape[1])
+    powers = [np.bincount(factors, minlength=inputs) for factors in model.terms(inputs)]
+    return {"type": "polynomial", "weights": weights, "powers": np.array(powers)}
 
 
 def _linear(_: Model, params: Params) -> Term:
@@ -122,6 +137,8 @@ def _multiresolution(model: models.Multiresolution, params: Params) -> Term:
 _TERMS: dict[type, Callable[[Any, Params], Term]] = {
     models.Sum: _sum,
     Warped: _warped,
+    Frozen: _frozen,
+    Polynomial: _polynomial,
     models.Linear: _linear,
     models.Elliptical: _elliptical,
     models.Ridge: _ridge,
