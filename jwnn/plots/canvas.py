@@ -1,7 +1,7 @@
 """What all pictures share: colours, layout, labels and saving."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jwnn.atomic import replacing
+
+Drawing = Callable[[Axes], None]
 
 DATA, MODEL, OUTLIER = "0.55", "#1f6fb2", "#d1495b"
 
@@ -23,15 +25,20 @@ def panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
     return figure, all_axes
 
 
-def single(draw: Callable[[Axes, Any], None], subject: Any) -> Figure:
-    figure, (axes,) = panels(1)
-    draw(axes, subject)
+def sheet(drawings: Sequence[Drawing]) -> Figure:
+    figure, all_axes = panels(len(drawings), 2 if len(drawings) == 4 else 3)
+    for draw, axes in zip(drawings, all_axes, strict=True):
+        draw(axes)
     return figure
+
+
+def single(draw: Callable[[Axes, Any], None], subject: Any) -> Figure:
+    return sheet([lambda axes: draw(axes, subject)])
 
 
 def literal(name: str) -> str:
     """A user's name as a label: `$` must not start a formula."""
-    return (name if len(name) <= 45 else name[:44] + "…").replace("$", r"\$")
+    return (name if len(name) <= 28 else f"{name[:20]}…{name[-7:]}").replace("$", r"\$")
 
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:

@@ -1,6 +1,5 @@
 """Pictures of a fitted regression beside its data."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,8 +9,8 @@ from matplotlib.figure import Figure
 
 from jwnn.jobs.fitted import Fitted
 from jwnn.jobs.intake.columns import Numbers
-from jwnn.plots.canvas import DATA, MODEL, literal, panels, single
-from jwnn.plots.inputs import draw_effect, draw_importance
+from jwnn.plots.canvas import DATA, MODEL, Drawing, literal, sheet, single
+from jwnn.plots.inputs import draw_importance, effect_drawings
 from jwnn.plots.scenes import Scene, scene
 from jwnn.plots.surfaces import draw_units, plane
 
@@ -20,22 +19,18 @@ _MOST_STEPS = 200
 
 def overview(fitted: Fitted, X: Any, y: Any) -> Figure:
     """The other pictures of a regression on one sheet, which is what `--plot` draws."""
-    drawings: list[Callable[[Axes], None]] = []
+    drawings: list[Drawing] = []
     several = len(fitted.targets.labels) > 1
     for target in fitted.targets.labels:
         own = scene(fitted, X, y, target)
         drawings += [partial(draw, own=own) for draw in (_fit, _agreement, _residuals)]
         if not _is_curve(own):
-            effects = own.ranked_inputs[: 2 if several else 6]
-            drawings += [partial(draw_effect, own=own, index=index) for index in effects]
+            drawings += effect_drawings(own, 2 if several else 6)
             drawings += [partial(draw_importance, own=own)]
     if len(plane(own)) == 2:
         drawings += [partial(draw_units, own=own)]
     drawings += [partial(_learning, fitted=fitted)]
-    figure, all_axes = panels(len(drawings), 2 if len(drawings) == 4 else 3)
-    for draw, axes in zip(drawings, all_axes, strict=True):
-        draw(axes)
-    return figure
+    return sheet(drawings)
 
 
 def fit(fitted: Fitted, X: Any, y: Any, target: str | None = None) -> Figure:
@@ -64,7 +59,7 @@ def _fit(axes: Axes, own: Scene) -> None:
     else:
         predicted = own.predict(own.X)
         # Rows in their own order only make a line if they follow each other, as in a log.
-        if len(predicted) < 3 or np.std(np.diff(predicted)) < np.std(predicted):
+        if len(predicted) < 3 or np.std(np.diff(predicted)) < np.std(predicted) / 3:
             line, X, across, label = own.rows, own.X, own.rows, "row"
         else:
             order = np.argsort(predicted)
@@ -88,7 +83,7 @@ def _agreement(axes: Axes, own: Scene) -> None:
 def _residuals(axes: Axes, own: Scene) -> None:
     axes.axhline(0, color=MODEL, lw=1)
     own.scatter(axes, own.rows, own.y - own.predict(own.X))
-    axes.set(xlabel="row", ylabel=f"measured − predicted {own.name}", title="Residuals")
+    axes.set(xlabel="row", ylabel=f"residual of {own.name}", title="Residuals")
 
 
 def _learning(axes: Axes, fitted: Fitted) -> None:
@@ -103,5 +98,5 @@ def _learning(axes: Axes, fitted: Fitted) -> None:
     axes.plot(steps, curve, ".-", color=MODEL, markersize=3)
     if not len(curve):
         axes.text(0.5, 0.5, "no steps on record", color=DATA, ha="center", transform=axes.transAxes)
-    unit = ", standardised" if others else f" of {literal(name)}"
-    axes.set(xlabel="step", ylabel=f"{average} |residual|{unit}", ylim=0, title="Learning")
+    unit = "standardised targets" if others else literal(name)
+    axes.set(xlabel="step", ylabel=unit, ylim=0, title=f"Learning, {average} |residual|")

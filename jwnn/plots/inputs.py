@@ -1,5 +1,6 @@
 """Pictures of what each input does."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 
 from jwnn.jobs.fitted import Fitted
 from jwnn.jobs.intake.columns import Categories
-from jwnn.plots.canvas import MODEL, literal, panels
+from jwnn.plots.canvas import MODEL, Drawing, literal, sheet
 from jwnn.plots.scenes import Scene, scene
 
 _MOST_INPUTS = 12
@@ -21,15 +22,23 @@ def effects(fitted: Fitted, X: Any, y: Any, target: str | None = None) -> Figure
 
     The points are the residuals, added to the curve.
     """
-    own = scene(fitted, X, y, target)
-    columns = own.ranked_inputs[:_MOST_INPUTS]
-    figure, all_axes = panels(len(columns))
-    for axes, column in zip(all_axes, columns, strict=True):
-        draw_effect(axes, own, column)
-    return figure
+    return sheet(effect_drawings(scene(fitted, X, y, target), _MOST_INPUTS))
 
 
-def draw_effect(axes: Axes, own: Scene, index: int) -> None:
+def effect_drawings(own: Scene, most: int) -> list[Drawing]:
+    """All get one vertical scale, so that a slight effect looks slight."""
+    drawn: list[Axes] = []
+
+    def draw(axes: Axes, index: int) -> None:
+        if drawn:
+            axes.sharey(drawn[0])
+        drawn.append(axes)
+        _effect(axes, own, index)
+
+    return [partial(draw, index=index) for index in own.ranked_inputs[:most]]
+
+
+def _effect(axes: Axes, own: Scene, index: int) -> None:
     column, features = own.inputs.used[index], own.features_of(index)
     is_text = isinstance(column, Categories)
     settings = np.eye(len(column.features)) if is_text else own.span(index, 96)[:, None]

@@ -58,7 +58,8 @@ class Scene:
         """One point for each row. Outliers that would squash the picture sit at its edge."""
         flagged, size = self.flagged, 7 if len(up) < 2000 else 3
         axes.scatter(across[~flagged], up[~flagged], size, DATA, lw=0, label="measurements")
-        low, high = axes.get_ylim()
+        sharing = [one.dataLim for one in axes.get_shared_y_axes().get_siblings(axes)]
+        low, high = min(box.y0 for box in sharing), max(box.y1 for box in sharing)
         shown = np.clip(up, low - (high - low) / 3, high + (high - low) / 3)
         for marker, label, rows in (
             ("x", "outliers", shown == up),
