@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import jwnn
 from jwnn.jobs.predicting import predict
 from jwnn.jobs.training import size_for
-from jwnn.models import Elliptical, Linear, Radial, Ridge, Tensor
+from jwnn.models import Elliptical, Linear, Probabilities, Radial, Ridge, Tensor
 from jwnn.models.vector import Flat
 from jwnn.trainers import LevenbergMarquardt, Recursive
 from jwnn.trainers.normal_equations import normal_equations
@@ -30,6 +30,7 @@ def shaken(model, X, y=None):
         (Elliptical(units=3, order=1, linear=True), 3, (2,)),
         (Elliptical(units=2, rank=2), 6, (2,)),
         (Tensor(units=2), 4, ()),
+        (Probabilities(Ridge(units=30)), 4, (3,)),
         (Ridge(units=3) + Radial(units=2) + Linear(), 5, (3,)),
     ],
 )

@@ -6,6 +6,7 @@ import numpy as np
 from jax import Array
 
 from jwnn.models.base import FIXED, Model, PerInput
+from jwnn.models.by_rows import jacobian
 from jwnn.models.network import as_samples
 from jwnn.shapes import Output, Params, Sample, Samples, Targets
 
@@ -40,17 +41,26 @@ class Probabilities(Model, listed=False):
         p = _squash(params[FIXED]["offset"] + scores)
 
         def chained(derivative: Array) -> Array:
-            own = p.reshape(*p.shape, *[1] * (derivative.ndim - p.ndim))
-            mean = own * derivative if p.size == 1 else (own * derivative).sum(0, keepdims=True)
-            return own * (derivative - mean)
+            own = p.reshape(-1, 1)
+            return _chained(own, derivative.reshape(p.size, -1), axis=0).reshape(derivative.shape)
 
         return p, {"scores": jax.tree.map(chained, derivatives)}
+
+    def jacobian(self, params: Params, X: Samples) -> Params:
+        p = jax.vmap(self.apply, (None, 0))(params, X).reshape(len(X), -1).T[None]
+        derivatives = jacobian(self.scores, params["scores"], X)
+        return {"scores": jax.tree.map(lambda d: _chained(p, d, axis=1), derivatives)}
 
     def inputs_served(self, params: Params) -> Params:
         served = jax.tree.map(lambda array: np.full(np.shape(array), -1), params)
         if isinstance(self.scores, PerInput):
             served["scores"] = self.scores.inputs_served(params["scores"])
         return served
+
+
+def _chained(p: Array, derivative: Array, axis: int) -> Array:
+    """The derivative of the probabilities from that of the scores. Classes lie along `axis`."""
+    return p * (derivative - (p * derivative).sum(axis, keepdims=True))
 
 
 def _squash(logits: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from jwnn.models.base import FIXED, Model, PerInput
+from jwnn.models.by_rows import jacobian
 from jwnn.shapes import Jacobian, Params, PerCell, PerOutput, Sample, Samples, Vector
 
 
@@ -31,8 +32,7 @@ class Flat:
 
     def flatten(self, tree: Params) -> Vector:
         """θ, or any other pytree like the parameters, laid out in the same order."""
-        leaves = _by_path(tree)
-        return jnp.concatenate([jnp.ravel(leaves[path]) for path in self._shapes])
+        return jnp.concatenate([jnp.ravel(leaf) for leaf in self._trained(tree)])
 
     def unflatten(self, theta: Vector) -> Params:
         def restore(path: Any, leaf: Array) -> Array:
@@ -66,9 +66,17 @@ class Flat:
 
     def linearize(self, theta: Vector, x: Sample) -> tuple[PerOutput, Jacobian]:
         output, derivatives = self.model.linearize(self.unflatten(theta), x)
-        leaves = _by_path(derivatives)
-        blocks = [leaves[path].reshape(output.size, -1) for path in self._shapes]
+        blocks = [leaf.reshape(output.size, -1) for leaf in self._trained(derivatives)]
         return output.ravel(), jnp.concatenate(blocks, axis=1)
+
+    def gradients(self, theta: Vector, X: Samples) -> Array:
+        """Jᵀ for many rows: (parameters, outputs × rows), with the rows running fastest."""
+        blocks = self._trained(jacobian(self.model, self.unflatten(theta), X))
+        return jnp.concatenate([jax.lax.collapse(block, 1) for block in blocks])
+
+    def _trained(self, tree: Params) -> list[Array]:
+        leaves = _by_path(tree)
+        return [leaves[path] for path in self._shapes]
 
 
 def _by_path(tree: Params) -> dict[Any, Any]:

@@ -1,18 +1,21 @@
 """JᵀWJ and JᵀWe, accumulated in chunks so that memory does not grow with the rows."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.scipy.linalg import cho_solve
 
-from jwnn.models.by_rows import jacobian
 from jwnn.models.vector import Flat
 from jwnn.shapes import Matrix, PerCell, Samples, Vector
 from jwnn.trainers.base import Rows
 
 _CHUNK_CELLS = 2**17  # a chunk of the Jacobian that stays in the processor's cache
+_BAND_ROWS = 160  # at most, for up to four bands; narrower ones multiply slowly
 
-_Sums = tuple[Matrix, Vector]
+_Sums = tuple[list[Matrix], Vector]
 
 
 def residuals(flat: Flat, theta: Vector, rows: Rows) -> PerCell:
@@ -29,26 +32,26 @@ def normal_equations(
     """JᵀWJ and JᵀWe, for the Jacobian J at θ and the diagonal W of `weights`."""
 
     def add(sums: _Sums, chunk: Rows) -> _Sums:
-        root = jnp.sqrt(chunk.weights).T
-        derivatives = jacobian(flat.model, flat.unflatten(theta), chunk.X)
-        weighted = flat.flatten(jax.tree.map(lambda array: array * root[None], derivatives))
-        weighted = weighted.reshape(flat.size, -1)
+        root = jnp.sqrt(chunk.weights).T.ravel()
+        weighted = flat.gradients(theta, chunk.X) * root[None]
         with jax.default_matmul_precision("highest"):
-            return sums[0] + weighted @ weighted.T, sums[1] + weighted @ (root * chunk.y.T).ravel()
+            bands = [weighted[first:last] @ weighted[:last].T for first, last in edges]
+            return jax.tree.map(jnp.add, sums, (bands, weighted @ (root * chunk.y.T.ravel())))
 
     def add_unless_weightless(sums: _Sums, chunk: Rows) -> tuple[_Sums, None]:
-        return jax.lax.cond(
-            (chunk.weights != 0).any(), add, lambda sums, _: sums, sums, chunk
-        ), None
+        wanted = (chunk.weights != 0).any()
+        return jax.lax.cond(wanted, add, lambda sums, _: sums, sums, chunk), None
 
+    # The matrix is symmetric, so each band of its rows stops at the diagonal.
+    cuts = np.linspace(0, flat.size, min(flat.size // _BAND_ROWS, 3) + 2, dtype=int)
+    edges = list(itertools.pairwise(cuts.tolist()))
+    bands = [jnp.zeros((last - first, last), X.dtype) for first, last in edges]
     cells = Rows(X, residuals.reshape(len(X), -1), weights.reshape(len(X), -1))
-    fewest = max(
-        8, (128 if flat.size < 400 else 256) * len(X) // len(residuals)
-    )  # a row may be a long stretch of time
-    most = max(fewest, min(len(X) // 12, _CHUNK_CELLS // (flat.size * cells.y.shape[1])))
-    zeros = jnp.zeros((flat.size, flat.size), X.dtype)
-    chunks = cells.in_blocks(_chunk(len(X), most))
-    return jax.lax.scan(add_unless_weightless, (zeros, zeros[0]), chunks)[0]
+    chunks = cells.in_blocks(_chunk(len(X), _most_rows(flat.size, cells, len(residuals))))
+    start = bands, jnp.zeros(flat.size, X.dtype)
+    bands, pull = jax.lax.scan(add_unless_weightless, start, chunks)[0]
+    lower = jnp.concatenate([jnp.pad(b, ((0, 0), (0, flat.size - b.shape[1]))) for b in bands])
+    return jnp.where(jnp.tri(flat.size, dtype=bool), lower, lower.T), pull
 
 
 def solve(matrix: Matrix, columns: Array) -> Array:
@@ -58,6 +61,13 @@ def solve(matrix: Matrix, columns: Array) -> Array:
     jitter = 10 * len(matrix) * jnp.finfo(matrix.dtype).eps * jnp.eye(len(root), dtype=root.dtype)
     factor = jnp.linalg.cholesky(matrix / (root * root.T) + jitter)
     return cho_solve((factor, True), columns / root) / root
+
+
+def _most_rows(parameters: int, cells: Rows, samples: int) -> int:
+    """In a chunk: enough for a fast product, and few enough that most padding is skipped."""
+    rows, width = cells.y.shape
+    enough = (128 if parameters < 400 else 256) * rows // samples  # a row may be a long stretch
+    return max(8, enough, min(rows // 12, _CHUNK_CELLS // (parameters * width)))
 
 
 def _chunk(rows: int, most: int) -> int:
