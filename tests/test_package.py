@@ -41,6 +41,17 @@ print(settings() == before, *{"pandas", "matplotlib", "sklearn", "rich"} & set(s
     assert run(sys.executable, "-c", program).split() == ["True"]
 
 
+def test_importing_fit_loads_none_of_scipys_slow_parts():
+    program = """
+import sys, jax, optax
+before = set(sys.modules)
+from jwnn import fit
+slow = {"scipy.linalg", "scipy.optimize", "scipy.spatial", "scipy.special"} - before
+print(*slow & set(sys.modules))
+"""
+    assert run(sys.executable, "-c", program).split() == []
+
+
 def test_docstring_examples():
     modules = [info.name for info in pkgutil.walk_packages(jwnn.__path__, "jwnn.")]
     modules.remove("jwnn.__main__")

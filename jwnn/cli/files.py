@@ -20,6 +20,13 @@ _PICTURES = (".png", ".svg", ".pdf")
 _PREDICTION = re.compile(r"_(pred|lower|upper|pdf|cdf|p_.+)$")
 
 
+def load_predictor(path: str) -> Any:
+    fitted = jwnn.load(path)
+    if hasattr(fitted, "simulate"):
+        raise InputError(f"{path} is a dynamic model. Use 'jwnn simulate' or 'jwnn forecast'.")
+    return fitted
+
+
 def read_table(path: str, text: Iterable[str] = ()) -> "Table":
     table = jwnn.tables.read(path, text=text)
     for line in table.notes:

@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> None:
     from pandas import DataFrame
 
     files.check_table_output(arguments.output, arguments.data, arguments.model)
-    fitted = jwnn.load(arguments.model)
+    fitted = files.load_predictor(arguments.model)
     (X,) = files.read_for(arguments.data, fitted.inputs)
     predictions = DataFrame(fitted.tabulate(X, arguments.level))
     for line in fitted.cautions(X):

@@ -6,7 +6,6 @@ example:
 
 from argparse import ArgumentParser, Namespace
 
-import jwnn
 from jwnn.cli import files, output
 
 
@@ -17,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    fitted = jwnn.load(arguments.model)
+    fitted = files.load_predictor(arguments.model)
     X, y = files.read_for(arguments.data, fitted.inputs, fitted.targets)
     figures = fitted.score(X, y)
     rows = figures.pop("rows")

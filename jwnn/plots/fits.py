@@ -82,7 +82,7 @@ def _agreement(axes: Axes, own: Scene) -> None:
 
 def _residuals(axes: Axes, own: Scene) -> None:
     axes.axhline(0, color=MODEL, lw=1)
-    own.scatter(axes, own.rows, own.y - own.predict(own.X))
+    own.scatter(axes, own.rows, own.y - own.predict(own.X), like_y=False)
     axes.set(xlabel="row", ylabel=f"residual of {own.name}", title="Residuals")
 
 

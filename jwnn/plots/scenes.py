@@ -54,13 +54,13 @@ class Scene:
     def band(self, X: NDArray) -> list[NDArray]:
         return [self._own(bound) for bound in self.fitted.interval(X)]
 
-    def scatter(self, axes: Axes, across: NDArray, up: NDArray) -> None:
+    def scatter(self, axes: Axes, across: NDArray, up: NDArray, like_y: bool = True) -> None:
         """One point for each row. Outliers that would squash the picture sit at its edge."""
         flagged, size = self.flagged, 7 if len(up) < 2000 else 3
         axes.scatter(across[~flagged], up[~flagged], size, DATA, lw=0, label="measurements")
-        sharing = [one.dataLim for one in axes.get_shared_y_axes().get_siblings(axes)]
-        low, high = min(box.y0 for box in sharing), max(box.y1 for box in sharing)
-        shown = np.clip(up, low - (high - low) / 3, high + (high - low) / 3)
+        usual = np.append(up[~flagged], self.y[~flagged] if like_y else [])
+        low, high = (usual.min(), usual.max()) if len(usual) else (up.min(), up.max())
+        shown = np.clip(up, low - (high - low) / 4, high + (high - low) / 4)
         for marker, label, rows in (
             ("x", "outliers", shown == up),
             ("^", "outliers above the picture", shown < up),

@@ -14,6 +14,7 @@ from jwnn.jobs.fitted import Fitted
 from jwnn.jobs.intake.columns import Categories
 from jwnn.models import Model, Network, Ridge, Sum
 from jwnn.models.base import FIXED
+from jwnn.models.frozen import Frozen
 from jwnn.models.warped import Warped, widen
 from jwnn.plots.canvas import literal, single
 from jwnn.plots.scenes import Scene, scene
@@ -85,6 +86,8 @@ def _networks(model: Model, params: Params, X: NDArray) -> Iterator[tuple[Networ
     """Each network inside `model`, with its units and the inputs that it sees."""
     if isinstance(model, Warped):
         yield from _networks(model.inner, params["inner"], widen(X, model.columns, params[FIXED]))
+    elif isinstance(model, Frozen):
+        yield from _networks(model.inner, params[FIXED], X)
     elif isinstance(model, Sum):
         for part, own in zip(model.parts, params, strict=True):
             yield from _networks(part, own, X)
