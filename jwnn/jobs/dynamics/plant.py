@@ -116,7 +116,7 @@ class Plant(Product):
         if not isinstance(band, Band):
             raise InputError("This model is of a dynamic system; use simulate or forecast.")
         predicted, lower, upper = (part.reshape(len(part), -1) for part in band)
-        return self.targets.named(pred=predicted, lower=lower, upper=upper)
+        return self.targets.suffixed(pred=predicted, lower=lower, upper=upper)
 
     def clean(self, u: Any, y: Any, time: Any = None) -> dict[str, NDArray]:
         """The columns that `jwnn clean` adds. A spike or a gap is filled from both its sides."""
@@ -128,7 +128,7 @@ class Plant(Product):
         probability = spike_probability(np.fmin(surprise, np.abs(y - predicted) / sigma))
         probability = np.where(suspect, probability, np.minimum(probability, 0.49))[rows]
         flagged = probability > 0.5
-        return self.targets.named(
+        return self.targets.suffixed(
             outlier_probability=np.where(np.isnan(given), np.nan, probability),
             outlier=flagged * 1,
             clean=np.where(flagged | np.isnan(given), self.scaling.user_y(filled[rows]), given),

@@ -111,7 +111,7 @@ class Columns(Component, kind="columns"):
         """A name for each column that `encode` gives."""
         return [feature for column in self.used for feature in column.features]
 
-    def named(self, **tables: NDArray) -> dict[str, NDArray]:
+    def suffixed(self, **tables: NDArray) -> dict[str, NDArray]:
         """The columns of `tables`, each (rows, columns), as "label_keyword"."""
         return {
             f"{label}_{suffix}": values[:, index]
