@@ -68,8 +68,7 @@ def _elliptical(model: models.Elliptical, params: Params) -> Term:
         shapes = stored
     else:
         shapes = np.zeros((len(centres), inputs, inputs))
-        entries = np.diag_indices if model.shape == "diagonal" else np.tril_indices
-        shapes[:, *entries(inputs)] = stored
+        shapes[:, (np.eye if model.shape == "diagonal" else np.tri)(inputs) > 0] = stored
     slopes = {"slopes": _by_output(units["slopes"], 2).mT} if model.order else {}
     return _network(model, params, "elliptical", centres=centres, shapes=shapes, **slopes)
 

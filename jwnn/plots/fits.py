@@ -65,7 +65,8 @@ def _fit(axes: Axes, own: Scene) -> None:
             order = np.argsort(predicted)
             line, X, across = np.arange(len(order)), own.X[order], np.argsort(order)
             label = "rows, in the order of their predictions"
-    axes.fill_between(line, *own.band(X), color=MODEL, alpha=0.2, lw=0, label="95 % interval")
+    lower, upper = own.band(X)
+    axes.fill_between(line, lower, upper, color=MODEL, alpha=0.2, lw=0, label="95 % interval")
     axes.plot(line, own.predict(X), color=MODEL, lw=1.2, label="fit", zorder=3)
     limits = axes.get_xlim()
     own.scatter(axes, across, own.y)
@@ -92,7 +93,8 @@ def _learning(axes: Axes, fitted: Fitted) -> None:
     steps, average = np.arange(1, len(curve) + 1), "mean"
     if len(curve) > _MOST_STEPS:  # steps of single rows are noisy, and some are outliers
         edges = np.geomspace(40, len(curve), int(2 * np.log2(len(curve) / 40))).astype(int)[:-1]
-        steps, curve = ([np.median(part) for part in np.split(v, edges)] for v in (steps, curve))
+        parts = np.split(np.stack([steps, curve]), edges, axis=1)
+        steps, curve = np.transpose([np.median(part, axis=1) for part in parts])
         average = "median"
         axes.set_xscale("log")
     axes.plot(steps, curve, ".-", color=MODEL, markersize=3)

@@ -63,7 +63,10 @@ def _utf8(data: Bytes, notes: list[str]) -> Bytes:
 
 def _check_size(size: int) -> None:
     if size > MAX_BYTES:
-        raise InputError(f"It holds {size / 1e9:.1f} GB, over the limit of {MAX_BYTES / 1e9:g} GB.")
+        raise InputError(
+            f"It holds {size / 1e9:.1f} GB, over the limit of {MAX_BYTES / 1e9:g} GB. "
+            "Fit a part of it, and learn the rest with 'jwnn update'."
+        )
 
 
 def _first_sheet(data: bytes, notes: list[str]) -> bytes:

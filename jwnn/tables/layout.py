@@ -80,7 +80,10 @@ def locate(data: Bytes, notes: list[str]) -> Layout:
     if not sample:
         raise InputError("The file is empty.")
     if max(len(row.cells) for row in sample) > MAX_COLUMNS:
-        raise InputError(f"It has more columns than the limit of {MAX_COLUMNS}.")
+        raise InputError(
+            f"It has more columns than the limit of {MAX_COLUMNS}. Save only those that you need, "
+            "with one row for each sample."
+        )
     shape = _Shape(sample)
     header, first = shape.header_and_first_row()
     if first is None:
