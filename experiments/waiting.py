@@ -15,7 +15,7 @@ from experiments import report
 from jwnn import tables
 
 MEGABYTES = 100
-REPEATS = 7
+REPEATS = 5
 _IMPORT = """
 import time, jax, optax
 start = time.perf_counter()
@@ -75,16 +75,15 @@ def starting() -> str:
     return report.table(["start", "time"], rows)
 
 
-def main() -> None:
-    write = report.options(__doc__).parse_args().write
+def run(write: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
         parts = [
             reading(Path(folder)),
             starting(),
             f"The least of {REPEATS}, on {report.machine()}.",
         ]
-    report.publish("results.md", "waiting", "\n\n".join(parts), write)
+    report.publish("speed.md", "waiting", "\n\n".join(parts), write)
 
 
 if __name__ == "__main__":
-    main()
+    run(report.options(__doc__).parse_args().write)

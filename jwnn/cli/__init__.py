@@ -4,6 +4,8 @@ Those modules reach the library through the lazy `jwnn` package, so `--help` nev
 """
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -56,6 +58,9 @@ class _Version(argparse.Action):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit code: 2 for bad input."""
+    if argv is None:  # the process is ours, and collecting garbage takes a tenth of a short one
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         arguments = _parse(sys.argv[1:] if argv is None else list(argv))
         with output.notes_on_stderr(), cache.compiled_programs():
