@@ -51,7 +51,7 @@ def _classifier(fitted: Classifier) -> dict[str, Any]:
 
 @_describe.register
 def _plant(plant: Plant) -> dict[str, Any]:
-    rest = plant._at_rest(np.zeros(plant.committee.inputs))
+    rest = plant.rest()
     own = {"kind": "plant", "dt": plant.dt, "rest": rest}
     return own | _inputs(plant) | _targets(plant) | members(plant.committee)
 

@@ -13,6 +13,7 @@ from jwnn.models.base import FIXED, Model
 from jwnn.models.fine import Fine
 from jwnn.models.frozen import Frozen
 from jwnn.models.polynomial import Polynomial
+from jwnn.models.saturating import Saturating
 from jwnn.models.warped import Warped
 from jwnn.shapes import Params
 from jwnn.wavelets.dyadic import Dyadic, Pieces
@@ -78,6 +79,12 @@ def _ridge(model: models.Ridge, params: Params) -> Term:
     return _network(model, params, "ridge", wavelet=_wavelet(model.wavelet), **own)
 
 
+def _saturating(model: Saturating, params: Params) -> Term:
+    """A plant's members have units of one kind each, and any that only fill up weigh nothing."""
+    term = _ridge(model, params)
+    return term | {"wavelet": {"name": "tanh"}} if np.any(params["units"][FIXED]) else term
+
+
 def _radial(model: models.Radial, params: Params) -> Term:
     own = _by_unit(params["units"], "centres", "inverse_widths")
     own["inverse_widths"] = np.broadcast_to(own["inverse_widths"], own["centres"].shape)
@@ -141,6 +148,7 @@ _TERMS: dict[type, Callable[[Any, Params], Term]] = {
     models.Linear: _linear,
     models.Elliptical: _elliptical,
     models.Ridge: _ridge,
+    Saturating: _saturating,
     models.Radial: _radial,
     models.Tensor: _tensor,
     Fine: _fine,

@@ -139,13 +139,14 @@ class Committee(Component, kind="committee"):
 
     def check_shapes(self) -> None:
         """Raise unless the parameters suit the models, without running them."""
-        state = jax.ShapeDtypeStruct((sum(self._sizes()),), np.float32)
+        state = jax.ShapeDtypeStruct((sum(self.sizes),), np.float32)
         jax.eval_shape(self.step, state, jax.ShapeDtypeStruct((self.inputs,), np.float32))
 
     def split(self, state: Array) -> list[Array]:
-        return jnp.split(state, np.cumsum(self._sizes())[:-1])
+        return jnp.split(state, np.cumsum(self.sizes)[:-1])
 
-    def _sizes(self) -> list[int]:
+    @property
+    def sizes(self) -> list[int]:
         own = [group.members * group.model.order for group in self.groups]
         return [(self.span - 1) * self.inputs, *own]
 

@@ -1,6 +1,6 @@
 """Blocks of time to hold out, candidates trained without them, and their free-run errors."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from jwnn.jobs.dynamics.trials import Course, Trial
 
 _WORST = 5.0  # an error beyond this many spreads is no worse
 _JUDGED_CELLS = 20_000
+_SEARCH_CELLS = 8192
 
 
 class Entry(NamedTuple):
@@ -24,6 +25,7 @@ class Entry(NamedTuple):
     trial: Trial
     predicted: NDArray
     error: float
+    score: float  # the error, raised for size as far as chance could have lowered it
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,13 @@ class Fold:
     _lines: dict[Structure, Trial] = field(default_factory=dict)
 
     def lengthened(self, steps: int, cells: int) -> Self:
-        course = training_course(self.records, self.plan, self.chosen, steps, cells)
-        return type(self)(self.plan, self.chosen, course, self.judging)
+        """With more to train on. There, a program of each candidate's own size pays for itself."""
+        plan = self.plan._replace(capacities=())
+        course = training_course(self.records, plan, self.chosen, steps, cells)
+        return type(self)(plan, self.chosen, course, self.judging)
+
+    def replanned(self, plan: Plan) -> Self:
+        return replace(self, plan=plan, training=replace(self.training, worth=plan.worth))
 
     @property
     def records(self) -> Records:
@@ -62,9 +69,13 @@ class Fold:
         if rounds:
             trial = trial.trained(self.training, rounds, self.plan.horizon)
         if trial.diverged:
-            return Entry(trial, np.zeros(0), np.inf)
+            return Entry(trial, np.zeros(0), np.inf, np.inf)
         predicted = trial.run(self.judging)[1]
-        return Entry(trial, predicted, error(self.judging, predicted))
+        found = error(self.judging, predicted)
+        # With one fold, the best of dozens is up to three standard errors luckier than it is good.
+        toll = 3 * min(self.plan.doubt, 0.3) * self.plan.is_long
+        score = found * np.exp(toll * np.log2(trial.structure.size(self.plan.signals)))
+        return Entry(trial, predicted, found, score)
 
     def _line(self, structure: Structure) -> Trial:
         """A linear state-space model, trained from the best of a few subspace estimates."""
@@ -101,13 +112,12 @@ def make_folds(records: Records, plan: Plan) -> list[Fold]:
     if plan.horizon != ALL:
         steps, count = warmup + plan.horizon, max(int(mask.sum()) for mask in masks)
     count = min(count, max(2, 2 * _JUDGED_CELLS // steps))
-    cells = 16_384 if plan.samples > 20_000 else 8192
     length = 512 if plan.is_long else 256
     return [
         Fold(
             plan,
             ~mask,
-            training_course(records, plan, ~mask, length, cells),
+            training_course(records, plan, ~mask, length, _SEARCH_CELLS),
             Course(cut(records, run, count, steps, warmup), plan.signals, plan.capacities),
         )
         for mask, run in zip(masks, judged, strict=True)
@@ -123,7 +133,7 @@ def training_course(
     count = needed(records.live, steps, warmup)
     count *= 1 if plan.horizon == ALL else 3  # so that forecasts start from more samples
     stretches = cut(records, chosen, max(2, min(count, cells // steps)), steps, warmup)
-    return Course(stretches, plan.signals, plan.capacities)
+    return Course(stretches, plan.signals, plan.capacities, plan.worth)
 
 
 def squared_errors(course: Course, predicted: NDArray) -> tuple[NDArray, NDArray]:
@@ -133,6 +143,16 @@ def squared_errors(course: Course, predicted: NDArray) -> tuple[NDArray, NDArray
     weights = stretches.weights(stretches.warmup).reshape(predicted.shape)
     free = slice(stretches.warmup, None)
     return np.clip(np.abs(errors), 1e-9, _WORST)[:, free] ** 2, weights[:, free]
+
+
+def persistence(course: Course, predicted: NDArray) -> float:
+    """For how many samples an error lasts: the sum of its squared autocorrelations."""
+    stretches = course.stretches
+    counted = stretches.weights(stretches.warmup).reshape(predicted.shape) > 0
+    errors = np.nan_to_num(predicted - stretches.targets().reshape(predicted.shape))
+    errors = np.clip(errors, -_WORST, _WORST) * counted
+    power = (np.abs(np.fft.fft(errors, 2 * errors.shape[1], axis=1)) ** 2).mean((0, 2)) + 1e-100
+    return max(1.0, np.mean(power**2) / np.mean(power) ** 2 / (1 + 1 / len(errors)))
 
 
 def error(course: Course, predicted: NDArray, share: NDArray | float = 1.0) -> float:

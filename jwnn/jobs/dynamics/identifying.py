@@ -50,7 +50,7 @@ def identify(
     "state-space"), `lags` and `input_lags` (of a NARX model), `order` (of a state-space model),
     `delay`, `units` and `polynomial` is chosen on the free-run error of held-out blocks.
     """
-    counts = dict(max_history=max_history, lags=lags, input_lags=input_lags, order=order)
+    counts = {"max_history": max_history, "lags": lags, "input_lags": input_lags, "order": order}
     for name, count in (counts | {"units": units}).items():
         if count is not None or name == "max_history":
             _require_count(name, count, least=int(name != "units"), most=_MOST[name])
@@ -65,7 +65,7 @@ def identify(
 
     folds = make_folds(data, plan)
     found = search(folds, plan, seed, stage(progress, 0, 0.7))
-    chosen = select(folds, found, plan, stage(progress, 0.7, 0.95))
+    chosen = select(found, stage(progress, 0.7, 0.95))
     committee, best = Committee.of(chosen.members, plan.signals), chosen.members[0].structure
 
     calm = np.where(data.live[:, None], data.y, np.nan)

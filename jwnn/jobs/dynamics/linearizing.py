@@ -66,7 +66,7 @@ def matrices(step: Step, state: NDArray, u: NDArray) -> list[NDArray]:
 
 
 def reduced(A: NDArray, B: NDArray, C: NDArray, least: int) -> tuple[NDArray, NDArray, NDArray]:
-    """Balanced truncation over a finite horizon, which integrators allow, to `least` states or more.
+    """Balanced truncation to `least` states or more. Its horizon is finite, for integrators.
 
     Members of a committee hold nearly the same modes several times over.
     """

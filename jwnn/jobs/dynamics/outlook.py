@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn.component import Component
+from jwnn.jobs.dynamics.batches import roll, start
 from jwnn.jobs.dynamics.committee import Committee
 from jwnn.jobs.dynamics.lags import age, regress
 from jwnn.jobs.dynamics.records import Records
-from jwnn.jobs.dynamics.running import roll, start
 from jwnn.noise import Noise
 
 _LEVELS = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 0.997, 0.9999])
@@ -26,7 +26,7 @@ class Outlook(Component, kind="outlook"):
 
     @classmethod
     def fit(cls, committee: Committee, records: Records, gate: NDArray, optimism: float) -> Self:
-        """From forecasts within the training records, whose errors are scaled up to held-out ones."""
+        """From forecasts within the training records, with errors scaled up to held-out ones."""
         ages, outputs = age(records.live), committee.outputs
         longest = int(np.clip(np.median(ages[records.live]), 2, 512 if committee.inputs else 64))
         y = np.where(records.trusted, records.measured, np.nan)

@@ -15,6 +15,7 @@ from jwnn.jobs.dynamics.structures import FORMS, NARX, STATE_SPACE, Signals, Str
 SERIES_HORIZON = 10
 LONG = 5000  # samples, from which a record bears larger models and needs only one fold
 _FEWEST_IN_A_RUN = 12
+_BRIEF = 20  # errors that last no longer than this count as independent
 
 
 class Wishes(NamedTuple):
@@ -50,10 +51,21 @@ class Plan(NamedTuple):
     horizon: int  # of the free runs that are trained and judged
     samples: int
     usual_run: int  # the length of the run that the median sample lies in
+    persistence: float = 1.0  # how many samples the best linear model's errors last
 
     @property
     def is_long(self) -> bool:
         return self.samples >= LONG
+
+    @property
+    def worth(self) -> float:
+        """The weight of a sample in training."""
+        return float(np.clip(_BRIEF / self.persistence, 0.02, 1))
+
+    @property
+    def doubt(self) -> float:
+        """The relative standard error of an RMSE over a fifth of the samples."""
+        return (self.persistence / (2 * self.samples / 5)) ** 0.5
 
     def linear(self, delays: tuple[int, ...]) -> list[Structure]:
         orders = [1, 2, 3, 4, 5, 6, 8] if self.signals.inputs else [1, 2, 3, 4, 6, 9]
@@ -68,14 +80,15 @@ class Plan(NamedTuple):
         orders = {2, 3, 4} if line.order > 1 else {1, 2, 3}
         orders = {max(order, least) for order in orders} | {line.order}
         orders |= {5, 6, 8} if self.is_long else set()
-        spaces = [
-            Structure(STATE_SPACE, order, 1, channels, 4 + 2 * channels)
-            for order in sorted(orders)
-            for channels in (1, 2)
+        lowest = sorted(orders)[:2]
+        spaces = [Structure(STATE_SPACE, order, 1, 1, 6) for order in sorted(orders)]
+        spaces += [Structure(STATE_SPACE, order, 1, 2, 8) for order in sorted(orders)[:3]]
+        spaces += [Structure(STATE_SPACE, order, 1, 2, 0, polynomial=True) for order in lowest]
+        spaces += [
+            Structure(STATE_SPACE, lowest[0], 1, c, 2 + 2 * c, saturating=True) for c in (1, 2)
         ]
-        spaces += [Structure(STATE_SPACE, order, 1, 2, 0, True) for order in sorted(orders)[:2]]
-        narx = [self._narx(2, 2, 6), self._narx(3, 2, 8), self._narx(6, 4, 8)]
-        narx += [self._narx(2, 4, 0, True)]
+        narx = [self._narx(2, 1, 4)._replace(saturating=True), self._narx(2, 2, 8)]
+        narx += [self._narx(6, 4, 8), self._narx(2, 4, 0)._replace(polynomial=True)]
         if not self._has(STATE_SPACE):
             narx += [self._narx(lags, 4, 8) for lags in (3, 4, 9, line.order)]
             narx += [self._narx(line.order, channels, 4) for channels in (1, 2)]
@@ -88,6 +101,7 @@ class Plan(NamedTuple):
 
         def changed() -> Iterator[Structure]:
             yield structure._replace(order=order + 1, input_lags=input_lags + narx)
+            yield structure._replace(saturating=bool(units) and not structure.saturating)
             yield structure._replace(units=units + 4)
             yield structure._replace(channels=channels + 1)
             yield structure._replace(polynomial=not polynomial, units=units or 4)
@@ -169,8 +183,8 @@ def _plant_sizes(
 
     if samples < LONG:
         return [space(4, 2, 8), narx(6, 4, 8)]
-    spaces = [space(4, 2, 12), space(8, 1, 14), space(8, 3, 12)]
-    return [*spaces, narx(4, 2, 12), narx(8, 4, 12)]
+    spaces = [space(4, 2, 12), space(6, 1, 14), space(8, 1, 14), space(8, 2, 12)]
+    return [*spaces, narx(3, 2, 12), narx(6, 4, 12)]
 
 
 def _forms(wishes: Wishes, inputs: int) -> list[str]:

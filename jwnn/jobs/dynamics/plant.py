@@ -1,6 +1,5 @@
 """The value that `identify` hands back: a dynamic model that speaks the user's units."""
 
-import logging
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -12,14 +11,14 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jwnn.component import static
-from jwnn.errors import DivergenceError, InputError
+from jwnn.errors import InputError
 from jwnn.jobs.dynamics import linearizing
 from jwnn.jobs.dynamics.committee import Committee
-from jwnn.jobs.dynamics.lags import age, interpolated
+from jwnn.jobs.dynamics.lags import interpolated
 from jwnn.jobs.dynamics.linearizing import Linearization
 from jwnn.jobs.dynamics.outlook import Outlook
 from jwnn.jobs.dynamics.records import encode_inputs, find_live
-from jwnn.jobs.dynamics.running import Started, roll, start
+from jwnn.jobs.dynamics.runner import Runner, beyond, note
 from jwnn.jobs.dynamics.sampling import as_seconds, on_grid, placed
 from jwnn.jobs.dynamics.spikes import screen, spike_probability
 from jwnn.jobs.dynamics.summary import PlantSummary
@@ -28,10 +27,6 @@ from jwnn.jobs.product import Product
 from jwnn.scaling import Scaling
 
 MOST_STEPS = 10_000_000
-_DIVERGED = 300.0  # times the training range
-_ORIGINS_AT_ONCE = 4096
-
-note = logging.getLogger("jwnn").warning
 
 
 class Band(NamedTuple):
@@ -75,8 +70,12 @@ class Plant(Product):
             raise InputError(f"y_start has {len(y_start)} rows, but u has only {len(u)}.")
         rows = self._places(time, len(u))
         u, y_start = on_grid(u, rows), _without_empty_end(on_grid(y_start, rows[: len(y_start)]))
-        state = self._started(u, y_start).states if len(y_start) else self._at_rest(u[0])[None]
-        free = self._free_run(state, u[len(y_start) :])
+        state = (
+            self._runner.started(u, y_start).states
+            if len(y_start)
+            else self._runner.at_rest(u[0])[None]
+        )
+        free = self._runner.free_run(state, u[len(y_start) :])
         # Without the forecast's correction, the first steps are no surer than later ones.
         horizons = np.arange(1 - len(y_start), len(free) + 1).clip(len(self.outlook.carry) + 1)
         return self._result(np.vstack([interpolated(y_start), free])[rows], horizons[rows], level)
@@ -90,7 +89,7 @@ class Plant(Product):
         level: float | None = None,
         time: Any = None,
     ) -> Any:
-        """The `steps` outputs that follow `y_past`. A plant also needs its past and future inputs."""
+        """The `steps` outputs after `y_past`. A plant also needs its past and future inputs."""
         past, y, _ = self._record(u_past, y_past, time, "u_past")
         future = self._standard_u(u_future, None, "u_future")
         steps = _checked_steps(len(future) if steps is None and self.inputs.used else steps)
@@ -98,17 +97,17 @@ class Plant(Product):
             raise InputError(f"u_future has {len(future)} rows, but {steps} steps are asked for.")
         u = np.concatenate([past, future[:steps] if self.inputs.used else np.zeros((steps, 0))])
         y = _without_empty_end(y)
-        started = self._started(u, y)
-        free = self._free_run(started.states, u[len(y) :])
+        started = self._runner.started(u, y)
+        free = self._runner.free_run(started.states, u[len(y) :])
         predicted = self.outlook.corrected(free[None], started.errors)[0]
         return self._result(predicted[-steps:], np.arange(len(free))[-steps:] + 1, level)
 
     def predict(
         self, u: Any, y: Any, steps: int = 1, level: float | None = None, time: Any = None
     ) -> Any:
-        """Each row of `y` as it was forecast `steps` samples before; NaN with too little history."""
+        """Each row of `y` as forecast `steps` samples before; NaN with too little history."""
         u, y, rows = self._record(u, y, time)
-        predicted = self._ahead(u, y, _checked_steps(steps))[rows]
+        predicted = self._runner.ahead(u, y, _checked_steps(steps))[rows]
         return self._result(predicted, np.full(len(rows), steps), level)
 
     def tabulate(self, band: Band) -> dict[str, NDArray]:
@@ -123,7 +122,7 @@ class Plant(Product):
         given, (u, y, rows) = self.targets.encode(y, "y"), self._record(u, y, time)
         filled, suspect, surprise = screen(u, y, find_live(u, y), self.scaling.noise_floor)
         # What a line through the neighbours cannot explain, the model often can.
-        predicted = self._ahead(u, np.where(suspect, np.nan, y), 1)
+        predicted = self._runner.ahead(u, np.where(suspect, np.nan, y), 1)
         sigma = self.outlook.half_width(np.ones(len(y)), predicted, 0.68)
         probability = spike_probability(np.fmin(surprise, np.abs(y - predicted) / sigma))
         probability = np.where(suspect, probability, np.minimum(probability, 0.49))[rows]
@@ -136,7 +135,15 @@ class Plant(Product):
 
     def start(self, u_past: Any, y_past: Any) -> NDArray:
         """The state, for `step`, that follows these samples."""
-        return self._started(*self._record(u_past, y_past, None, "u_past")[:2]).states[0]
+        return self._runner.started(*self._record(u_past, y_past, None, "u_past")[:2]).states[0]
+
+    def rest(self, u: Any = None, y: Any = None) -> NDArray:
+        """The state, for `step`, that a constant `u` leads to: by default, its training mean.
+
+        Where there are many such states, as for an integrator, `y` picks the nearest.
+        """
+        near = None if y is None else self._standard_y(np.reshape(y, (1, -1)))
+        return self._runner.at_rest(self._one_input(u), near)
 
     @property
     def step(self) -> Callable[[Array, Array], tuple[Array, Array]]:
@@ -152,15 +159,9 @@ class Plant(Product):
         return step
 
     def linearize(self, u: Any = None, y: Any = None) -> Linearization:
-        """Small moves around the rest that a constant `u` leads to: by default, its training mean.
-
-        Where there are many such points, as for an integrator, `y` picks the nearest.
-        """
+        """The linear system that describes small moves around `rest(u, y)`."""
         scaling, committee = self.scaling, self.committee
-        point = np.zeros(committee.inputs) if u is None else self._one_input(u)
-        state = self._at_rest(
-            point, None if y is None else self._standard_y(np.reshape(y, (1, -1)))
-        )
+        point, state = self._one_input(u), self.rest(u, y)
         with jax.enable_x64():
             output = np.asarray(committee.step(jnp.asarray(state), jnp.asarray(point))[1])
             if (
@@ -178,8 +179,8 @@ class Plant(Product):
         )
 
     def cautions(self, u: Any) -> list[str]:
-        beyond = _beyond(self._standard_u(u, None), self.input_range) if self.inputs.used else 0
-        return [f"{beyond} row(s) have an input far outside the training data."] if beyond else []
+        far = beyond(self._standard_u(u, None), self.input_range) if self.inputs.used else 0
+        return [f"{far} row(s) have an input far outside the training data."] if far else []
 
     def verify(self) -> None:
         committee, rows = self.committee, self.committee.warmup + 1
@@ -189,6 +190,10 @@ class Plant(Product):
         self.scaling.standard_x(np.zeros(len(self.inputs.features)) + np.zeros(committee.inputs))
         widths = self.outlook.half_width(np.ones(1), np.zeros((1, committee.outputs)), 0.5)
         self.scaling.user_y(widths + self.gate + self.output_range).reshape(2, *self.output_shape)
+
+    @property
+    def _runner(self) -> Runner:
+        return Runner(*(getattr(self, name) for name in Runner._fields))
 
     def _record(self, u: Any, y: Any, time: Any, what: str = "u") -> tuple[NDArray, ...]:
         """The inputs and outputs on an even grid of time, and where the given rows lie on it."""
@@ -216,84 +221,9 @@ class Plant(Product):
         return self.scaling.standard_y(self.targets.encode(y, "y"))
 
     def _one_input(self, u: Any) -> NDArray:
+        if u is None:
+            return np.zeros(self.committee.inputs)
         return self._standard_u(u if hasattr(u, "columns") else np.reshape(u, (1, -1)), 1)[0]
-
-    def _has_history(self, u: NDArray, y: NDArray) -> NDArray:
-        """For each sample, whether the state after it can be found."""
-        run = np.minimum(age(np.isfinite(u).all(1)) + 1, self.committee.warmup)
-        counts = np.append(0, np.cumsum(np.isfinite(y).any(1)))
-        return counts[1:] - counts[np.arange(1, len(counts)) - run] >= self.committee.history
-
-    def _started(self, u: NDArray, y: NDArray) -> Started:
-        reach = slice(max(len(y) - self.committee.warmup - self.committee.span, 0), len(y))
-        u, y = u[reach], y[reach]
-        if not (len(y) and self._has_history(u, y)[-1]):
-            whole = (
-                np.isfinite(y).any(1)
-                & (age(np.isfinite(u).all(1)[::-1]) == np.arange(len(y)))[::-1]
-            )
-            raise InputError(
-                f"This model needs at least {self.committee.history} past outputs to start from, "
-                f"and reads up to {self.committee.warmup}, with no gap in the inputs among them; "
-                f"there are {whole[-self.committee.warmup :].sum()}."
-            )
-        return start(self.committee, u, y, np.array([len(y)]), self.gate)
-
-    def _at_rest(self, u: NDArray, y: NDArray | None = None) -> NDArray:
-        if not np.isfinite(u).all():
-            raise InputError("To start from rest, every input must have a value.")
-        committee, rows = self.committee, self.committee.warmup + self.committee.span
-        held = np.zeros((1, committee.outputs)) if y is None else y
-        state = self._started(np.tile(u, (rows, 1)), np.tile(held, (rows, 1))).states
-        with jax.enable_x64():
-            return linearizing.rest(committee.step, state[0], u)
-
-    def _free_run(self, state: NDArray, u: NDArray) -> NDArray:
-        def through(filler: NDArray) -> NDArray:
-            return roll(self.committee, state, np.where(np.isnan(u), filler, u)[None])[1][0]
-
-        if not len(u):
-            return np.zeros((0, self.committee.outputs))
-        if not np.isnan(u).any():
-            return self._checked(through(self.input_range[0]), u)
-        # No lag bridges a gap: a row stands only once the missing value no longer matters to it.
-        free = self._checked(through(interpolated(u)), u)
-        doubt = np.abs(through(self.input_range[0]) - through(self.input_range[1]))
-        doubt = np.maximum(doubt, np.roll(doubt, -1, 0) * (doubt > 0))  # it can cross zero
-        noise = self.outlook.half_width(np.full(len(u), len(u)), free, 0.68)
-        unknown = ~(doubt <= noise) | np.isnan(u).any(1, keepdims=True)
-        note(f"{unknown.any(1).sum()} row(s) lack an input or depend on one, and stay empty.")
-        return np.where(unknown, np.nan, free)
-
-    def _ahead(self, u: NDArray, y: NDArray, steps: int) -> NDArray:
-        predicted = np.full_like(y, np.nan)
-        origins = np.flatnonzero(self._has_history(u, y)[: max(len(y) - steps, 0)]) + 1
-        origins = origins[age(np.isfinite(u).all(1))[origins + steps - 1] >= steps]
-        at_once = max(1, _ORIGINS_AT_ONCE // (1 + steps // 64))
-        for first in range(0, len(origins), at_once):
-            own = origins[first : first + at_once]
-            started = start(self.committee, u, y, own, self.gate)
-            free = roll(self.committee, started.states, u[own[:, None] + np.arange(steps)])[1]
-            free = self._checked(
-                self.outlook.corrected(free, started.errors)[:, -1], u, own + steps
-            )
-            predicted[own + steps - 1] = free
-        return predicted
-
-    def _checked(self, free: NDArray, u: NDArray, rows: NDArray | None = None) -> NDArray:
-        size = np.abs(self.output_range).max() * max(1, np.fmax.reduce(np.abs(u), None, initial=1))
-        if (wild := ~(np.abs(free) < _DIVERGED * max(size, 1)).all(1)).any():
-            where = f"{wild.argmax() + 1} steps into the free run"
-            where = where if rows is None else f"in the forecast of row {rows[wild.argmax()]}"
-            beyond = _beyond(u, self.input_range)
-            cause = f"{beyond} row(s) have an input far outside the training data. " * bool(beyond)
-            raise DivergenceError(
-                f"The model diverges, {where}. {cause}Identify it from records that cover this "
-                "range, or without the polynomial term."
-            )
-        if beyond := _beyond(free, self.output_range):
-            note(f"{beyond} prediction(s) lie far outside the outputs of the training data.")
-        return free
 
     def _result(self, standard: NDArray, horizons: NDArray, level: float | None) -> Any:
         def like_y(values: NDArray) -> NDArray:
@@ -309,12 +239,6 @@ class Plant(Product):
 
 def _without_empty_end(y: NDArray) -> NDArray:
     return y[: np.flatnonzero(np.isfinite(y).any(1)).max(initial=-1) + 1]
-
-
-def _beyond(values: NDArray, limits: NDArray) -> int:
-    """The rows with a value more than a quarter of the range outside it."""
-    margin = (limits[1] - limits[0]) / 4 + 1e-9
-    return int(((values < limits[0] - margin) | (values > limits[1] + margin)).any(1).sum())
 
 
 def _checked_steps(steps: Any) -> int:

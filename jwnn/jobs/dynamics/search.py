@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jwnn.errors import DivergenceError
-from jwnn.jobs.dynamics.folds import Entry, Fold
+from jwnn.jobs.dynamics.folds import Entry, Fold, persistence
 from jwnn.jobs.dynamics.plans import Plan
 from jwnn.jobs.dynamics.structures import Structure
 from jwnn.jobs.parallel import Progress, in_parallel, stage
@@ -17,15 +17,20 @@ _SIMPLER = 1.02  # a larger linear model must beat a smaller one by this factor
 
 
 class Found(NamedTuple):
+    folds: list[Fold]
     line: list[Entry]  # the best linear structure, in each fold
     networks: Pool
 
 
 def search(folds: list[Fold], plan: Plan, seed: int, progress: Progress | None) -> Found:
     line, delays = _search_lines(folds, plan, stage(progress, 0, 0.3))
+    if plan.signals.inputs:
+        lasting = [persistence(f.judging, e.predicted) for f, e in zip(folds, line, strict=True)]
+        plan = plan._replace(persistence=float(np.median(lasting)))
+        folds = [fold.replanned(plan) for fold in folds]
     best = line[0].trial.structure
     structures = [one for own in delays for one in plan.nonlinear(own, best)]
-    if len(delays) > 1 and not plan.is_long:  # each structure gets one of the two delays
+    if len(delays) > 1:  # each structure gets one of the two delays
         half = len(structures) // 2
         structures = structures[:half:2] + structures[half + 1 :: 2]
     pool: Pool = [[] for _ in folds]
@@ -35,7 +40,7 @@ def search(folds: list[Fold], plan: Plan, seed: int, progress: Progress | None) 
         raced = _race(folds, structures, [seed, generation], stage(progress, *span))
         pool = [old + new for old, new in zip(pool, raced, strict=True)]
         structures = _offspring(plan, pool)
-    return Found(line, [sorted(entries, key=lambda entry: entry.error) for entries in pool])
+    return Found(folds, line, [sorted(entries, key=lambda entry: entry.score) for entries in pool])
 
 
 def _search_lines(
@@ -71,7 +76,7 @@ def _race(
     laps = (3, 6) if folds[0].plan.is_long else (2,)
     pool = _enter(folds, structures, seed, 3, stage(progress, 0, 0.6))
     for lap, rounds in enumerate(laps, 1):
-        pool = [sorted(entries, key=lambda entry: entry.error) for entries in pool]
+        pool = [sorted(entries, key=lambda entry: entry.score) for entries in pool]
         going = range(max(2, len(structures) >> lap))[: len(structures)]
         tasks = [(k, index) for index in going for k in range(len(folds))]
         span = 0.6 + 0.4 * np.array([lap - 1, lap]) / len(laps)
@@ -110,7 +115,7 @@ def _scores(pool: Pool) -> dict[Structure, float]:
     """The geometric mean over the folds of each structure's best error."""
 
     def best(entries: list[Entry], structure: Structure) -> float:
-        return min(entry.error for entry in entries if entry.trial.structure == structure)
+        return min(entry.score for entry in entries if entry.trial.structure == structure)
 
     structures = dict.fromkeys(entry.trial.structure for entry in pool[0])
     logs = {one: [np.log(best(entries, one)) for entries in pool] for one in structures}

@@ -7,15 +7,13 @@ from numpy.typing import NDArray
 
 from jwnn.jobs.dynamics.committee import consensus
 from jwnn.jobs.dynamics.folds import Entry, Fold, error, squared_errors, training_course
-from jwnn.jobs.dynamics.plans import Plan
 from jwnn.jobs.dynamics.search import Found
-from jwnn.jobs.dynamics.stretches import ALL
 from jwnn.jobs.dynamics.trials import Trial
 from jwnn.jobs.parallel import Progress, in_parallel, stage
 
 _MEMBERS = 16
 _FINALISTS = 6
-_LONG_STEPS, _MOST_CELLS = 4096, 2**17
+_LONG_STEPS, _MOST_CELLS = 4096, 2**16
 _CLEARLY = 0.97  # of the simpler model's error
 
 
@@ -26,13 +24,16 @@ class Selection(NamedTuple):
     optimism: float  # how much larger held-out errors are than those on samples trained on
 
 
-def select(folds: list[Fold], found: Found, plan: Plan, progress: Progress | None) -> Selection:
-    records, (line, pool) = folds[0].records, found
+def select(found: Found, progress: Progress | None) -> Selection:
+    folds, line, pool = found
+    records, plan = folds[0].records, folds[0].plan
     shape = folds[0].training.stretches.samples.shape
     steps, cells = shape[1], shape[0] * shape[1]
     if plan.is_long:  # slow errors show only in long runs, which were too costly for the search
-        steps, cells = (_LONG_STEPS, _MOST_CELLS) if plan.horizon == ALL else (steps, 2**15)
+        slow = plan.persistence > steps / 20
+        steps, cells = _LONG_STEPS if slow else steps, _MOST_CELLS
         fold = folds[0].lengthened(steps, cells)
+        plan = fold.plan
         finalists = [entry.trial._replace(state=None) for entry in line + pool[0][:_FINALISTS]]
         entries = in_parallel(lambda one: fold.entered(one, 3), finalists, stage(progress, 0, 0.7))
         line, pool = entries[:1] if np.isfinite(entries[0].error) else line, [entries[1:]]
@@ -59,7 +60,7 @@ def select(folds: list[Fold], found: Found, plan: Plan, progress: Progress | Non
     finished = sorted(in_parallel(finish, members, stage(progress, 0.7, 1)), key=lambda one: one[0])
     # Restarts of a linear model agree. A network that cannot fit the rest was only lucky.
     usual = np.median([own for own, _ in finished])
-    members = [trial for own, trial in finished if own <= 1.5 * usual]
+    members = [trial for own, trial in finished if own <= (3 if plan.is_long else 1.5) * usual]
     members = members if members[0].structure.channels else members[:1]
 
     def on_held_out(fold: Fold) -> NDArray:
@@ -70,15 +71,17 @@ def select(folds: list[Fold], found: Found, plan: Plan, progress: Progress | Non
 
 
 def _team(fold: Fold, entries: list[Entry], share: NDArray | float = 1.0) -> list[Entry]:
-    """The best few. A long record tells them apart, so there more must clearly beat fewer."""
+    """The best few. Where the samples tell them apart, more must clearly beat fewer."""
 
     def together(team: list[Entry]) -> float:
         return error(fold.judging, _jointly(team), share)
 
-    ranked = sorted(entries, key=lambda entry: together([entry]))
+    ranked = sorted(entries, key=lambda entry: together([entry]) * entry.score / entry.error)
     if not fold.plan.is_long:
         most = _MEMBERS // 4
         return [one for one in ranked[:most] if together([one]) < 2 * together(ranked[:1])]
+    if fold.plan.doubt > 0.1:
+        return ranked[:5]
     team = ranked[:1]
     for size in range(2, len(ranked) + 1):
         team = ranked[:size] if together(ranked[:size]) < _CLEARLY * together(team) else team

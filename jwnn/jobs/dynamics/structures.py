@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn.jobs.dynamics.realisation import System
-from jwnn.models import Ridge
 from jwnn.models.base import FIXED
 from jwnn.models.feedback.base import Feedback
 from jwnn.models.feedback.narx import Narx
 from jwnn.models.feedback.state_space import StateSpace
 from jwnn.models.polynomial import Polynomial
+from jwnn.models.saturating import Saturating
 from jwnn.shapes import Params
 
 NARX, STATE_SPACE = FORMS = ("narx", "state-space")
@@ -32,10 +32,11 @@ class Structure(NamedTuple):
     channels: int = 0  # mixtures of state and input that the network sees; none if it is linear
     units: int = 0
     polynomial: bool = False
+    saturating: bool = False  # whether the units level off
     delays: tuple[int, ...] = ()  # of each input
 
     def model(self, signals: Signals) -> Feedback:
-        network = Ridge() + Polynomial() if self.channels else None
+        network = Saturating() + Polynomial() if self.channels else None
         drives = self.input_lags * signals.inputs
         if self.form == NARX:
             return Narx(network, self.order * signals.outputs, drives, signals.outputs)
@@ -44,6 +45,15 @@ class Structure(NamedTuple):
     def enclosing(self, *others: "Structure") -> "Structure":
         """The smallest structure that holds this one and the `others` of its form."""
         return self._make(map(max, zip(self, *others, strict=True)))
+
+    def size(self, signals: Signals) -> int:
+        """About how many parameters it trains."""
+        model = self.model(signals)
+        values = signals.outputs + model.order * (self.form == STATE_SPACE)
+        regressors, exits = model.order + model.drives, min(self.channels, values)
+        terms = len(Polynomial().terms(self.channels)) * self.polynomial
+        network = self.units * (self.channels + 1 + exits) + terms * exits
+        return (values + self.channels) * (regressors + 1) + network
 
     def holds(self, other: "Structure") -> bool:
         """Whether `other` can train in this structure's program."""
@@ -54,7 +64,8 @@ class Structure(NamedTuple):
         lags = f"NARX with {self.order} output lag(s)"
         lags += f" and {self.input_lags} input lag(s)" if self.input_lags else ""
         core = lags if self.form == NARX else f"state space of order {self.order}"
-        terms = [f"{self.units} wavelet units"] * bool(self.units) + ["a cubic"] * self.polynomial
+        units = f"{self.units} {'saturating' if self.saturating else 'wavelet'} units"
+        terms = [units] * bool(self.units) + ["a cubic"] * self.polynomial
         nonlinear = f"{core}, {' and '.join(terms)} on {self.channels} channel(s)"
         return nonlinear if self.channels else f"linear {core.replace('NARX', 'ARX')}"
 
@@ -73,6 +84,7 @@ def starting(structure: Structure, system: System, rng: np.random.Generator) -> 
         "weights": np.zeros((exits, units)),
         "directions": _STARTING_SLOPE * directions(channels, units),
         "shifts": rng.standard_normal(units),
+        FIXED: np.full(units, float(structure.saturating)),
     }
     terms = len(Polynomial().terms(channels))
     polynomial = {

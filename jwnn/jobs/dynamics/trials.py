@@ -34,7 +34,8 @@ class Course:
     stretches: Stretches
     signals: Signals
     capacities: tuple[Structure, ...]
-    _rows: dict[Any, Rows] = field(default_factory=dict)
+    worth: float = 1.0  # of a sample, where errors last so long that neighbours repeat each other
+    _rows: dict[Any, Rows] = field(default_factory=dict, init=False)
 
     def capacity(self, structure: Structure) -> Structure:
         return next((one for one in self.capacities if one.holds(structure)), structure)
@@ -46,7 +47,7 @@ class Course:
             X = self.stretches.rows(capacity.model(self.signals), structure.delays, horizon)
             # Until its lags are filled, a NARX model predicts from guesses.
             skip = max(capacity.order, capacity.input_lags) * (capacity.form == NARX)
-            weights = self.stretches.weights(min(skip, self.stretches.warmup))
+            weights = self.worth * self.stretches.weights(min(skip, self.stretches.warmup))
             self._rows[key] = jax.device_put(Rows(X, self.stretches.targets(), weights))
         return self._rows[key]
 

@@ -51,7 +51,7 @@ def start(committee: Committee, u: NDArray, y: NDArray, origins: NDArray, gate: 
 
 
 def roll(committee: Committee, states: NDArray, u: NDArray) -> tuple[NDArray, NDArray]:
-    """The last states, and the outputs (origins, steps, outputs) for `u` (origins, steps, inputs)."""
+    """The last states and the outputs, for `u` shaped (origins, steps, inputs)."""
     size = _SINGLE_STEPS if len(states) == 1 else _BATCH_STEPS
     outputs = []
     with jax.enable_x64():

@@ -1,0 +1,24 @@
+"""Ridge units that may level off where a wavelet would fade."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jwnn.models.base import FIXED
+from jwnn.models.network import dot
+from jwnn.models.ridge import Ridge
+from jwnn.shapes import Output, Params, Sample, Samples
+
+
+class Saturating(Ridge, listed=False):
+    """A ridge network with a fixed switch for each unit, which makes it tanh in place of ψ.
+
+    Friction and stops keep their value beyond the data. Wavelets can only piece that together
+    where they have seen it.
+    """
+
+    def init_units(self, key: Array, X: Samples, outputs: tuple[int, ...]) -> Params:
+        return super().init_units(key, X, outputs) | {FIXED: jnp.ones(self.units, X.dtype)}
+
+    def unit(self, unit: Params, x: Sample) -> Output:
+        along = dot(unit["directions"], x) - unit["shifts"]
+        return unit["weights"] * jnp.where(unit[FIXED] > 0, jnp.tanh(along), self.wavelet(along))
