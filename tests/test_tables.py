@@ -103,7 +103,9 @@ def test_a_workbook_gives_the_clean_table_and_names_other_sheets(tmp_path):
 
 def test_a_cover_sheet_is_passed_over(tmp_path):
     with pd.ExcelWriter(tmp_path / "data.xlsx") as book:
-        pd.DataFrame({"Exported by": ["rig", 4]}).to_excel(book, sheet_name="notes", index=False)
+        pd.DataFrame({"Exported by": ["rig", 4, "#DIV/0!"]}).to_excel(
+            book, sheet_name="notes", index=False
+        )
         EXPECTED.to_excel(book, sheet_name="run", index=False)
     table = read(tmp_path / "data.xlsx")
     assert_frame_equal(table.frame, EXPECTED)

@@ -89,4 +89,4 @@ def _first_sheet(data: bytes, notes: list[str]) -> bytes:
 
 def _has_table(sheet: pd.DataFrame) -> bool:
     """Whether some column has a few numbers, which a cover sheet or a page of notes has not."""
-    return bool((sheet.head(1000).map(is_number).sum() >= 3).any())
+    return bool((sheet.head(1000).fillna("").map(is_number).sum() >= 3).any())
