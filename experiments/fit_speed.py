@@ -1,53 +1,48 @@
 """`jwnn fit` from the command line, cold: time, peak memory and error, against the table's size."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 from sklearn.datasets import make_friedman1
 
 import jwnn
 from experiments import report
+from experiments.speed.measuring import duration, launch, size
+from experiments.speed.problems import Table
 
 SIZES = ((1000, 8), (10_000, 8), (100_000, 8), (1_000_000, 8), (5000, 100))
+PEER = """
+import sys, numpy, pandas
+from sklearn.ensemble import HistGradientBoostingRegressor
+data, unseen = pandas.read_csv(sys.argv[1]), numpy.load(sys.argv[2])
+trees = HistGradientBoostingRegressor(loss="absolute_error", max_iter=500, random_state=0)
+print(*trees.fit(data.drop(columns="y").to_numpy(), data["y"]).predict(unseen))
+"""
 
 
 def measure(rows: int, inputs: int, folder: Path) -> list[str]:
     """Friedman's first function, which uses five inputs, with noise of 1 and 10 % outliers."""
     X, y = make_friedman1(rows, inputs, noise=1.0, random_state=0)
     y[::10] += 30 * (-1) ** (X[::10, -1] > 0.5)
-    data, model = folder / "data.csv", folder / "model.npz"
-    pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(data, index=False, float_format="%.6g")
-    command = [sys.executable, "-m", "jwnn", "fit", data, "--target", "y", "-o", model]
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        raise SystemExit("The fit failed.")
-    X, truth = make_friedman1(5000, inputs, random_state=1)
-    error = jwnn.metrics.rmse(truth, jwnn.load(model).predict(X))
-    row = [
-        f"{rows:,} × {inputs}",
-        f"{seconds:.1f} s",
-        f"{usage.ru_maxrss / 1e6:.2f} GB",
-        f"{error:.3f}",
-    ]
-    print(row, flush=True)
+    table = Table(X, y, *make_friedman1(5000, inputs, random_state=1))
+    data, model, unseen = table.as_file(folder / "data.csv"), folder / "model.npz", folder / "X.npy"
+    np.save(unseen, table.unseen)
+    ours = launch("-m", "jwnn", "fit", data, "--target", "y", "-o", model)
+    peer = launch("-c", PEER, data, unseen)
+    predictions = jwnn.load(model).predict(table.unseen), np.array(peer.lines[0].split(), float)
+    row = [f"{rows:,} × {inputs}"]
+    for launched, predicted in zip((ours, peer), predictions, strict=True):
+        row += [duration(launched.seconds), size(launched.memory), f"{table.error(predicted):.3f}"]
     return row
 
 
-def main() -> None:
-    write = report.options(__doc__).parse_args().write
+def run(write: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        rows = [measure(*size, Path(folder)) for size in SIZES]
-    text = report.table(["rows × inputs", "time", "peak memory", "RMSE against the truth"], rows)
-    report.publish("results.md", "fit-speed", f"{text}\n\nOn {report.machine()}.", write)
+        rows = [measure(*shape, Path(folder)) for shape in SIZES]
+    header = ["rows × inputs", "time", "memory", "RMSE", "boosted trees", "memory", "RMSE"]
+    report.publish("speed.md", "fit", report.table(header, rows), write)
 
 
 if __name__ == "__main__":
-    main()
+    run(report.options(__doc__).parse_args().write)

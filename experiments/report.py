@@ -56,4 +56,7 @@ def publish(page: str, name: str, text: str, write: bool) -> None:
 
 
 def machine() -> str:
-    return f"{cores()} cores ({platform.machine()}), {jax.default_backend()}, JAX {jax.__version__}"
+    described = Path("/proc/cpuinfo")
+    named = described.exists() and re.search(r"model name\s*: (.*)", described.read_text())
+    processor = named[1] if named else platform.machine()
+    return f"{cores()} cores ({processor}), {jax.default_backend()}, JAX {jax.__version__}"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -97,11 +98,11 @@ def sweep_prepared(
 
 def _can_be_quick(scorer: Scorer, family: np.ndarray) -> bool:
     """Whether the shortcut is worth taking, and leaves the errors of trial runs as they were."""
-    first = family[0]
-    if not shortcut.is_worth_trying(scorer.grid[first].trainer, len(family), scorer.seconds(first)):
+    trainer, seconds = scorer.grid[family[0]].trainer, partial(scorer.seconds, family[0])
+    if not shortcut.is_worth_trying(trainer, len(family), seconds):
         return False
     trial = shortcut.trial_runs(family)
-    found: dict[bool, list[np.ndarray]] = {False: [], True: []}
+    found: dict[bool, list[np.ndarray]] = {True: [], False: []}
     for task, measures in scorer.score([Task(trial, quick) for quick in found]):
         found[task.quick].append(measures)
     return shortcut.agrees(np.concatenate(found[True]), np.concatenate(found[False]))

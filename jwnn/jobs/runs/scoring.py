@@ -1,8 +1,9 @@
 """From the numbers of runs to their held-out errors, on every core, device and host."""
 
-import math
+import itertools
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from operator import call
 from typing import Any, NamedTuple
 
 import jax
@@ -43,7 +44,9 @@ class Scorer:
         tasks = [task for task in tasks if len(task.numbers)]
         if not tasks:
             return
-        plans = in_parallel(self._plan, tasks)  # which compiles their programs side by side
+        # Planning a task compiles its program, and another core can compile its start meanwhile.
+        steps = [(partial(self._plan, t), partial(self.started, t.numbers[0])) for t in tasks]
+        plans = in_parallel(call, itertools.chain(*steps))[::2]
         sizes = hosts.gather([plan.runs for plan in plans]).min(0)
         pieces = [
             (task._replace(numbers=task.numbers[first : first + size]), plan.layout)
@@ -59,20 +62,29 @@ class Scorer:
                 turn = zip(pieces[first : first + count], hosts.gather(mine), strict=False)
                 yield from ((task, found[: len(task.numbers)]) for (task, _), found in turn)
 
+    def sketched(self, number: int, quick: bool = False) -> Started:
+        """A run with parameters of the right shapes, if possible without compiling its start."""
+        with jax.enable_x64():
+            model, trainer, seed = self.grid[number]
+            if start.dispatch(type(model)) is not start.dispatch(Model):  # it looks at the data
+                return self.started(number, 0, quick)
+            arguments = model, np.uint32(seed), self._data, self._data.training(0)
+            shapes = jax.eval_shape(lambda: start(*arguments)[1])
+        params = jax.tree.map(lambda leaf: np.zeros(leaf.shape), shapes)
+        return Started(model, with_blocks(trainer) if quick else trainer, params, np.uint32(seed))
+
+    def seconds(self, number: int) -> float:
+        """About what one core takes for a run. Reckoned, so the same on any host."""
+        model, trainer, params, _ = self.sketched(number)
+        cells = len(self._data.training(0)) * self._data.y.shape[1] * trainer.epochs
+        return self._data.fold_count * cells * (Flat(model, params).size ** 2 + 5000) / 1e10
+
     def started(self, number: int, fold: int = 0, quick: bool = False) -> Started:
-        """A run with its starting parameters. Call in float64."""
         model, trainer, seed = self.grid[number]
         leaves, structure = jax.tree.flatten(model)
         numbers = tuple((leaf.astype(float).tobytes(), leaf.shape) for leaf in leaves)
         model, params = self._start(structure, numbers, seed, fold)
         return Started(model, with_blocks(trainer) if quick else trainer, params, np.uint32(seed))
-
-    def seconds(self, number: int) -> float:
-        """About what one core takes for a run. Reckoned, so the same on any host."""
-        with jax.enable_x64():
-            model, trainer, params, _ = self.started(number)
-        cells = len(self._data.training(0)) * self._data.y.shape[1] * trainer.epochs
-        return self._data.fold_count * cells * (Flat(model, params).size ** 2 + 5000) / 1e10
 
     def _start_anew(
         self, structure: Any, numbers: tuple, seed: int, fold: int
@@ -83,7 +95,7 @@ class Scorer:
         return jax.tree.map(np.asarray, begun)
 
     def _plan(self, task: Task) -> Plan:
-        run, fold = self.started(task.numbers[0], 0, task.quick), self.folds(task.quick)[0]
+        run, fold = self.sketched(task.numbers[0], task.quick), self.folds(task.quick)[0]
         seconds = self.seconds(task.numbers[0])
         return self._budget.plan(
             len(task.numbers), seconds, lambda layout: batches.bytes_needed(run, fold, layout)
@@ -97,14 +109,12 @@ class Scorer:
             found = batches.held_out_residuals(runs, fold, layout)
             by_fold.append(found[:, : len(data.held_out(index))])
         residuals = np.concatenate(by_fold, axis=1)
-        weights, floor = data.weights[data.all_held_out()], data.scaling.noise_floor
+        finite = np.isfinite(residuals).all((1, 2))
+        # A column for each run and target, each in one piece so that its sum is always the same.
+        columns = np.asfortranarray(np.hstack(np.where(finite[:, None, None], residuals, 0)))
+        floor, zeros = np.tile(data.scaling.noise_floor, len(finite)), np.zeros_like(columns)
+        errors = robust_rmse(columns, zeros, data.weights[data.all_held_out()], floor)
+        found = np.reshape([errors, rmse(columns, zeros)], (len(MEASURES), len(finite), -1))
         # Targets in different units are pooled in standard ones.
         unit = data.scaling.y_spread if data.y.shape[1] == 1 else 1
-
-        def measures(own: NDArray) -> list[float]:
-            if not np.isfinite(own).all():
-                return [math.nan] * len(MEASURES)
-            errors = robust_rmse(own, 0 * own, weights, floor), rmse(own, 0 * own)
-            return [np.mean(error * unit) for error in errors]
-
-        return np.array(list(map(measures, residuals)))
+        return np.where(finite, (found * unit).mean(2), np.nan).T

@@ -1,5 +1,6 @@
 """When a large sweep may take its recursive steps in blocks and in float32."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,10 @@ _TRIAL_RUNS = 24
 _TOLERANCE = 0.015  # on the trial runs, so that the others stay within twice that
 
 
-def is_worth_trying(trainer: Trainer, runs: int, seconds: float) -> bool:
+def is_worth_trying(trainer: Trainer, runs: int, seconds: Callable[[], float]) -> bool:
     """For so many runs with such a trainer, each of which takes `seconds` by the exact step."""
     plain = type(trainer) is Recursive and trainer.form == "weight" and trainer.growth is None
-    return plain and runs >= _FEWEST_RUNS and runs * seconds >= _FEWEST_SECONDS
+    return plain and runs >= _FEWEST_RUNS and runs * seconds() >= _FEWEST_SECONDS
 
 
 def trial_runs(family: NDArray) -> NDArray:

@@ -1,0 +1,1 @@
+"""Speed through every interface, beside peers."""
