@@ -59,10 +59,11 @@ def by_program(fitted, X):
 
 def rows_for(fitted):
     rng = np.random.default_rng(0)
-    centres = dict(zip(fitted.inputs.features, fitted.scaling.x_centre, strict=True))
+    pairs = np.c_[fitted.scaling.x_centre, fitted.scaling.x_spread]
+    units = dict(zip(fitted.inputs.features, pairs, strict=True))
     return pd.DataFrame(
         {
-            c.label: rng.normal(centres[c.label], 0.5, 9)
+            c.label: rng.normal(*units[c.label], 9)
             if isinstance(c, Numbers)
             else rng.choice(c.levels, 9)
             for c in fitted.inputs.used

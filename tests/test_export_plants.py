@@ -22,7 +22,7 @@ def columns(names):
 
 
 def random_plant(inputs):
-    """Two outputs, and members of both forms with delays, wavelets and a polynomial."""
+    """Two outputs, and members of both forms with delays, wavelets, saturating units and a polynomial."""
     rng, signals = np.random.default_rng(0), Signals(inputs, 2, warmup=8)
 
     def group(form, order, delays):
@@ -69,9 +69,7 @@ def assert_both_forms_give(expected, plant, state, u):
 def test_both_forms_step_as_the_plant_does(inputs, monkeypatch):
     plant, rng = random_plant(inputs), np.random.default_rng(1)
     state, u = rng.normal(0, 0.3, 3 * inputs + 21), rng.uniform(1, 2, (8, inputs))
-    monkeypatch.setattr(
-        jwnn.Plant, "_at_rest", lambda *_: state
-    )  # slow to compile, and tested apart
+    monkeypatch.setattr(jwnn.Plant, "rest", lambda _: state)  # slow to compile
     with jax.enable_x64():
         expected = jax.lax.scan(plant.step, state, u)[1]
     assert_both_forms_give(expected, plant, state, u)

@@ -80,9 +80,15 @@ def _ridge(model: models.Ridge, params: Params) -> Term:
 
 
 def _saturating(model: Saturating, params: Params) -> Term:
-    """A plant's members have units of one kind each, and any that only fill up weigh nothing."""
-    term = _ridge(model, params)
-    return term | {"wavelet": {"name": "tanh"}} if np.any(params["units"][FIXED]) else term
+    saturates, parts = params["units"][FIXED] > 0, [_linear(model, params)]
+    for wavelet, chosen in ((_wavelet(model.wavelet), ~saturates), ({"name": "tanh"}, saturates)):
+        if chosen.any():
+            units = {name: array[..., chosen] for name, array in params["units"].items()}
+            own = _by_unit(units, "directions", "shifts") | {
+                "weights": _by_output(units["weights"])
+            }
+            parts.append({"type": "ridge", "wavelet": wavelet, **own})
+    return _added(*parts)
 
 
 def _radial(model: models.Radial, params: Params) -> Term:
