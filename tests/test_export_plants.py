@@ -22,7 +22,7 @@ def columns(names):
 
 
 def random_plant(inputs):
-    """Two outputs, and members of both forms with delays, wavelets, saturating units and a polynomial."""
+    """Two outputs, and members of both forms with delays and every kind of term."""
     rng, signals = np.random.default_rng(0), Signals(inputs, 2, warmup=8)
 
     def group(form, order, delays):

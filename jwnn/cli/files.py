@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from jwnn.tables import Table
 
 _PICTURES = (".png", ".svg", ".pdf")
-_PREDICTION = re.compile(r"_(pred|lower|upper|pdf|cdf|p_.+)$")
+_PREDICTION = re.compile(r"_(pred|lower|upper|pdf|cdf|p_.+)$|^outlier_probability$")
 
 
 def load_predictor(path: str) -> Any:
