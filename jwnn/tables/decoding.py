@@ -32,7 +32,13 @@ def load(path: Path, notes: list[str]) -> tuple[Bytes, bool]:
         raise InputError(f"{error.strerror}.") from error
     if raw[:4] == b"PK\x03\x04":
         return _first_sheet(raw[:], notes), False
-    data = _utf8(raw, notes)
+    data = as_utf8(raw, notes)
+    return data, data is raw and path.is_file()
+
+
+def as_utf8(raw: Bytes, notes: list[str]) -> Bytes:
+    """Text in any encoding and with any line ends, as the parser takes it."""
+    data = _decoded(raw, notes)
     sample = data[:100_000]
     if len(re.findall(rb"[\x01-\x08\x0e-\x19]", sample)) > len(sample) / 100:
         raise InputError("This is a binary file, not a table. Save it as CSV or xlsx.")
@@ -43,10 +49,10 @@ def load(path: Path, notes: list[str]) -> tuple[Bytes, bool]:
         line = data.count(b"\n", 0, data.index(0)) + 1
         notes.append(f"Ignored {data.count(0)} NUL bytes, the first on line {line}.")
         data = data.replace(b"\0", b"")
-    return data, data is raw and path.is_file()
+    return data
 
 
-def _utf8(data: Bytes, notes: list[str]) -> Bytes:
+def _decoded(data: Bytes, notes: list[str]) -> Bytes:
     try:  # the detector sometimes ranks a code page above valid UTF-8
         pieces = (data[start : start + 2**16] for start in range(0, len(data), 2**16))
         for _ in codecs.iterdecode(pieces, "utf-8"):  # in pieces, to spare a copy of the file

@@ -9,8 +9,8 @@ import pandas as pd
 
 from jwnn.errors import InputError, unknown
 from jwnn.tables import cells
-from jwnn.tables.decoding import load
-from jwnn.tables.layout import Dialect, locate
+from jwnn.tables.decoding import Bytes, load
+from jwnn.tables.layout import Dialect, Layout, locate
 from jwnn.tables.parsing import Block
 
 
@@ -61,7 +61,18 @@ def read(path: str | os.PathLike[str], *, text: Iterable[str] = ()) -> Table:
 def _read(path: Path, text: list[str]) -> Table:
     notes: list[str] = []
     data, verbatim = load(path, notes)
-    layout = locate(data, notes)
+    return from_layout(data, locate(data, notes), path, text, notes, verbatim)
+
+
+def from_layout(
+    data: Bytes,
+    layout: Layout,
+    path: Path,
+    text: list[str],
+    notes: list[str],
+    verbatim: bool = False,
+) -> Table:
+    """The table that `layout` marks in `data`. If `verbatim`, the file holds just those bytes."""
     header = layout.header + [""] * (layout.width - len(layout.header))
     names, column_notes = _distinct_names(header)
     forced = [names.index(found) for name in text for found in _matches(name, names)]

@@ -26,16 +26,17 @@ def write(
     """
     dialect = like.dialect if like else Dialect()
     if path is None:
-        sys.stdout.write(_csv(frame, dialect))
+        sys.stdout.write(csv_text(frame, dialect))
         return
     with replacing(path) as file:
         if os.fspath(path).lower().endswith(".xlsx"):
             _workbook(frame, file, like)
         else:
-            file.write(_csv(frame, dialect).encode())
+            file.write(csv_text(frame, dialect).encode())
 
 
-def _csv(frame: pd.DataFrame, dialect: Dialect) -> str:
+def csv_text(frame: pd.DataFrame, dialect: Dialect | None = None, header: bool = True) -> str:
+    dialect = dialect or Dialect()
     missing = "NA" if dialect.separator == " " else ""  # a blank would shift the next cells
 
     def guarded(cell: object) -> object:
@@ -47,6 +48,7 @@ def _csv(frame: pd.DataFrame, dialect: Dialect) -> str:
 
     safe = frame.apply(lambda column: column.map(guarded) if column.dtype.kind == "O" else column)
     return safe.rename(columns=guarded).to_csv(
+        header=header,
         index=False,
         sep=dialect.separator,
         decimal=dialect.decimal,
