@@ -4,6 +4,7 @@ from typing import Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jwnn.component import Component
@@ -72,9 +73,19 @@ class Learnt(Scale):
 
 def median_scale(residuals: PerCell, weights: PerCell) -> PerOutput:
     """The weighted median of |e| in each column, divided by 0.6745."""
-    sizes, weights = jax.lax.sort((jnp.abs(residuals), weights), dimension=0)
-    below = jnp.cumsum(weights, axis=0)
-    return jnp.where(below >= below[-1:] / 2, sizes, jnp.inf).min(0) / MEDIAN_OF_NORMAL
+    # Positive floats are ordered as their bits are, so the median can be found bit by bit, which
+    # is many times faster than XLA's sort.
+    sizes, half = jnp.abs(residuals), weights.sum(0, keepdims=True) / 2
+    kind = np.dtype(f"i{sizes.dtype.itemsize}")
+    ranks = jax.lax.bitcast_convert_type(sizes, kind)
+
+    def decide(found: Array, bit: Array) -> tuple[Array, None]:
+        below = jnp.where(ranks < found + bit, weights, 0).sum(0, keepdims=True)
+        return jnp.where(below < half, found + bit, found), None
+
+    bits = 1 << np.arange(8 * kind.itemsize - 1, dtype=kind)[::-1]
+    found = jax.lax.scan(decide, jnp.zeros(half.shape, kind), bits)[0]
+    return jnp.where(ranks >= found, sizes, jnp.inf).min(0) / MEDIAN_OF_NORMAL
 
 
 def towards_median_scale(residuals: PerCell, weights: PerCell) -> PerOutput:

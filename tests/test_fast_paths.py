@@ -10,8 +10,11 @@ from hypothesis import strategies as st
 import jwnn
 from jwnn.jobs.predicting import predict
 from jwnn.jobs.training import size_for
+from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.models import Elliptical, Linear, Probabilities, Radial, Ridge, Tensor
 from jwnn.models.vector import Flat
+from jwnn.models.warped import Warped, fit_warp
+from jwnn.scales import median_scale
 from jwnn.trainers import LevenbergMarquardt, Recursive
 from jwnn.trainers.normal_equations import normal_equations
 
@@ -68,11 +71,32 @@ def test_any_number_of_rows_is_predicted_in_order_and_in_float64(rows):
     np.testing.assert_allclose(predict(Linear(), params, X), expected, rtol=1e-15)
 
 
+def test_warped_inputs_have_the_same_gradients_by_rows(x64):
+    X = np.random.default_rng(0).lognormal(size=(20, 3))
+    model = Warped(Ridge(units=2), columns=(1,))
+    params = {"inner": shaken(model.inner, np.ones((9, 4))), "fixed": fit_warp(X, (1,))}
+    flat = Flat(model, params)
+    by_rows, plain = (
+        jax.jit(way)(flat.flatten(params), X) for way in (flat.gradients, jax.jacfwd(flat.predict))
+    )
+    np.testing.assert_allclose(by_rows.T, plain[:, 0], atol=1e-12)
+
+
 def test_a_prediction_follows_parameters_that_were_changed_in_place():
     params, x = {"bias": np.array(0.0), "linear": np.ones(2)}, np.ones((1, 2))
     assert predict(Linear(), params, x) == 2
     params["linear"][0] = 5
     assert predict(Linear(), params, x) == 6
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@given(st.lists(st.tuples(st.floats(-1e6, 1e6), st.integers(0, 3)), min_size=9, max_size=9))
+def test_the_median_by_bits_is_the_weighted_median(dtype, pairs):
+    residuals, weights = np.round(np.array([(1.5, 1), *pairs]), 6).astype(dtype).T[..., None]
+    expected = np.quantile(np.abs(residuals), 0.5, 0, weights=weights, method="inverted_cdf")
+    with jax.enable_x64():
+        found = np.asarray(jax.jit(median_scale)(residuals, weights))
+    assert found * MEDIAN_OF_NORMAL == pytest.approx(expected, rel=1e-6)
 
 
 @given(st.integers(1, 10**7))

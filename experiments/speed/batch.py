@@ -1,4 +1,4 @@
-"""Levenberg–Marquardt beside SciPy's and Optimistix's: the time to reach one loss from one start."""
+"""Levenberg–Marquardt beside SciPy's and Optimistix's: the time to reach the same loss."""
 
 import time
 from collections.abc import Callable

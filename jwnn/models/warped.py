@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from jwnn.component import static
 from jwnn.models.base import FIXED, Model
+from jwnn.models.by_rows import jacobian
 from jwnn.shapes import Output, Params, Sample, Samples, Targets
 
 _LEAST_SKEW = 1.0
@@ -36,6 +37,10 @@ class Warped(Model, listed=False):
     def linearize(self, params: Params, x: Sample) -> tuple[Output, Params]:
         output, derivatives = self.inner.linearize(params["inner"], self._widen(params, x))
         return output, {"inner": derivatives}
+
+    def jacobian(self, params: Params, X: Samples) -> Params:
+        widened = widen(jnp.asarray(X), self.columns, params[FIXED])
+        return {"inner": jacobian(self.inner, params["inner"], widened)}
 
     def _widen(self, params: Params, x: Sample) -> Sample:
         return widen(jnp.asarray(x)[None], self.columns, params[FIXED])[0]
