@@ -185,6 +185,51 @@ def test_nearly_collinear_rows_in_float32():
     assert np.linalg.svd(np.asarray(state.matrix, float), compute_uv=False).min() > 0
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(("outputs", "block"), [(1, 16), (2, 5)])
+def test_blocks_equal_the_exact_step_for_a_linear_model(x64, dtype, outputs, block):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(203, 30)).astype(dtype)
+    y, weights = X[:, :outputs] + rng.standard_t(2, (203, outputs)), np.arange(203) % 3
+    trainers, params = (Recursive(block=1), Recursive(block=block)), start(Linear(), X, y)
+    exact, blocks = (jwnn.run(Linear(), one, params, X, y, weights=weights) for one in trainers)
+    for own, expected in zip(
+        *(jax.tree.leaves((r.params, r.state.covariance, r.state.noise)) for r in (blocks, exact)),
+        strict=True,
+    ):
+        np.testing.assert_allclose(own, expected, atol=1e4 * np.finfo(dtype).eps)
+
+
+def test_blocks_are_as_accurate_as_the_exact_step():
+    model = Elliptical()
+
+    def rmse(block, seed):
+        X, y = noisy_ripple(seed=seed)
+        return error(model, jwnn.run(model, Recursive(block=block), params, X, y).params, ripple)
+
+    params = start(model, noisy_ripple()[0])
+    exact, blocks = (np.mean([rmse(block, seed) for seed in range(40)]) for block in (1, 16))
+    assert blocks < 1.03 * exact
+
+
+def test_blocks_refuse_growth():
+    with pytest.raises(jwnn.InputError, match="exact step"):
+        Recursive(block=16, growth=Growth())
+
+
+def test_forgetting_of_098_then_50000_identical_rows_does_not_wind_up():
+    X, noise = noisy_ripple(54_000)[0], 0.1 * np.random.default_rng(0).standard_normal(54_000)
+    X[2000:52_000], noise[2000:52_000] = X[0], 0
+    y = np.where(np.arange(len(X)) < 52_000, X[:, 0], X[:, 1]) + noise
+    trainer = Recursive(loss=Huber(), scale=Fixed(0.1), forgetting=0.98)
+    early, stuck, resumed = (
+        jwnn.run(Linear(), trainer, start(Linear()), X, y, weights=np.arange(len(X)) < end)
+        for end in (2000, 52_000, 54_000)
+    )
+    assert np.trace(stuck.state.covariance) < 1.5 * np.trace(early.state.covariance)
+    np.testing.assert_allclose(resumed.params["linear"], [0, 1], atol=0.05)
+
+
 def test_published_growth_adds_the_papers_unit_and_resets_the_covariance(x64):
     trainer = Recursive(scale=Fixed(1), growth=PublishedGrowth(error=1, distance=0.5))
     x = PARAMS["units"]["centres"][None, :, 0] + np.array([[0.0, 0.0], [0.6, 0.8]]) * 2
@@ -225,11 +270,14 @@ def test_mismatched_shapes_are_named(X, y, message):
 
 
 @pytest.mark.long
-def test_two_million_samples_in_float32_stay_finite_and_accurate():
-    model, state = Elliptical(), None
+@pytest.mark.parametrize("block", [1, 16])
+def test_ten_million_samples_in_float32_stay_finite_positive_and_accurate(block):
+    model, trainer, state = Elliptical(), Recursive(block=block), None
     params = start(model)
-    for seed in range(20):
-        result = jwnn.run(model, Recursive(), params, *noisy_ripple(100_000, seed=seed), state)
+    for seed in range(100):
+        result = jwnn.run(model, trainer, params, *noisy_ripple(100_000, seed=seed), state)
         params, state = result[:2]
     assert result.status == jwnn.Status.OK
+    assert state.matrix.dtype == np.float32
+    assert np.linalg.svd(np.asarray(state.matrix, float), compute_uv=False).min() > 0
     assert error(model, params, ripple) < 0.02

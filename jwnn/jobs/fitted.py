@@ -21,7 +21,7 @@ from jwnn.jobs.streams.rows import Seen, as_rows, side_by_side
 from jwnn.jobs.streams.running import Running
 from jwnn.jobs.streams.state import Learner
 from jwnn.jobs.summary import FitSummary
-from jwnn.jobs.training import predict
+from jwnn.jobs.predicting import predict
 from jwnn.jobs.uncertainty import Uncertainty
 from jwnn.metrics import rmse, robust_rmse
 from jwnn.models.base import Model
@@ -85,7 +85,9 @@ class Fitted(Product):
         measured, predicted, probability = self._judge(X, y)
         flagged = probability > 0.5
         repaired = np.where(flagged | np.isnan(measured), predicted, measured)
-        return self._named(outlier_probability=probability, outlier=flagged * 1, clean=repaired)
+        return self.targets.suffixed(
+            outlier_probability=probability, outlier=flagged * 1, clean=repaired
+        )
 
     def score(self, X: Any, y: Any) -> dict[str, Any]:
         """The rows compared, and each target's RMSE, robust RMSE and median absolute error."""
@@ -102,7 +104,7 @@ class Fitted(Product):
     def tabulate(self, X: Any, level: float = 0.95) -> dict[str, NDArray]:
         """The columns that `jwnn predict` writes."""
         predicted, lower, upper = self._band(X, level)
-        return self._named(pred=predicted, lower=lower, upper=upper)
+        return self.targets.suffixed(pred=predicted, lower=lower, upper=upper)
 
     @property
     def function(self) -> Callable[[Array], Array]:
@@ -183,13 +185,6 @@ class Fitted(Product):
         )
         coded = np.isnan(measured) & ~np.isnan(self.targets.without_codes().encode(y, "y"))
         return measured, predicted, np.where(coded, 1.0, probability)
-
-    def _named(self, **tables: NDArray) -> dict[str, NDArray]:
-        return {
-            f"{target}_{suffix}": values[:, index]
-            for index, target in enumerate(self.targets.labels)
-            for suffix, values in tables.items()
-        }
 
     def _like_y(self, values: NDArray) -> NDArray:
         return values.reshape(len(values), *self.output_shape)

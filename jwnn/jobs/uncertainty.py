@@ -4,14 +4,14 @@ from functools import partial
 from typing import Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
 from jwnn import compiling
 from jwnn.component import Component
 from jwnn.jobs.intake.data import Data
-from jwnn.jobs.training import Trained, in_chunks
+from jwnn.jobs.predicting import in_chunks
+from jwnn.jobs.training import Trained
 from jwnn.loop import cast_floats
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
@@ -123,5 +123,5 @@ def _features(X: NDArray, predicted: NDArray, target: int) -> NDArray:
 @compiling.jit
 def _variance(posterior: Posterior, X: jax.Array) -> jax.Array:
     flat = Flat(posterior.model, posterior.params)
-    gradients = jax.vmap(flat.linearize, (None, 0))(flat.flatten(posterior.params), X)[1]
-    return jnp.sum(gradients @ posterior.covariance * gradients, axis=-1)
+    gradients = flat.gradients(flat.flatten(posterior.params), X)
+    return ((posterior.covariance @ gradients) * gradients).sum(0).reshape(-1, len(X)).T

@@ -8,7 +8,7 @@ from jax import Array
 
 from jwnn.shapes import Matrix, Scalar, Vector
 
-_LANES = 8  # rows padded to a multiple of this stay aligned for vector instructions
+LANES = 8  # rows padded to a multiple of this stay aligned for vector instructions
 
 
 class Covariance(NamedTuple):
@@ -27,7 +27,7 @@ class Covariance(NamedTuple):
     @classmethod
     def open(cls, matrix: Matrix, slots: int) -> Self:
         """Ready `matrix` for up to `slots` downdates between calls to `settle`."""
-        matrix = jnp.pad(matrix, (0, -len(matrix) % _LANES))
+        matrix = jnp.pad(matrix, (0, -len(matrix) % LANES))
         empty = jnp.zeros((slots, len(matrix)), matrix.dtype)
         return cls(matrix, empty, empty, jnp.int32(0))
 

@@ -20,6 +20,7 @@ from jwnn.trainers.covariance import Covariance, dot, expand, prior
 from jwnn.trainers.growth import GrowthRule, GrowthState
 
 _WAITING_DOWNDATES = 8
+_LEAST_VARIANCE = 1e-6
 
 
 class RecursiveState(State):
@@ -53,6 +54,10 @@ class Recursive(Trainer):
 
     With `block` above 1, the model is linearised once for that many samples, which is faster
     and nearly as accurate. 16 suits a CPU best.
+
+    With `forgetting` λ below 1, each sample first takes away the share 1 − λ of what is known
+    along its own gradient, as in Kulhavý's directional forgetting. Directions that the samples
+    do not probe are left alone, so P cannot wind up.
     """
 
     loss: Loss = Welsch()
@@ -61,12 +66,15 @@ class Recursive(Trainer):
     form: Literal["weight", "curvature"] = static(default="weight")
     growth: GrowthRule | None = None
     block: int = static(default=1)
+    forgetting: Number = 1.0
 
     fusable: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self._require_count("epochs", "block")
-        self._require_positive("prior_variance")
+        self._require_positive("prior_variance", "forgetting")
+        if isinstance(self.forgetting, float | int) and self.forgetting > 1:
+            raise InputError(f"forgetting must be at most 1, but it is {self.forgetting}.")
         self._resolve(loss=Loss, scale=Scale)
         if self.form not in ("weight", "curvature"):
             raise unknown("form", self.form, ["weight", "curvature"])
@@ -153,10 +161,13 @@ class Recursive(Trainer):
         judged = residual / self.scale.yardstick(noise, variance)
         trust = weight * self.loss.weight(judged)
         curvature = trust if self.form == "weight" else weight * self.loss.curvature(judged)
-        denominator = noise**2 + curvature * variance
+        forgotten = (1 - self.forgetting) * jnp.minimum(trust, 1) * noise**2
+        # The floor keeps a gradient that all but vanishes from opening P without bound.
+        kept = curvature - forgotten / (variance + _LEAST_VARIANCE * noise**2)
+        denominator = noise**2 + kept * variance
         # Past zero, P is no longer a covariance. NaN carries that to the status.
         denominator = jnp.where(denominator > 0, denominator, jnp.nan)
-        return trust * residual / denominator, curvature / denominator
+        return trust * residual / denominator, kept / denominator
 
     def _update_in_blocks(
         self, flat: Flat, params: Params, state: RecursiveState, rows: Rows

@@ -19,7 +19,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from numpy.typing import NDArray
 
 from jwnn.losses import Welsch
 from jwnn.metrics import MEDIAN_OF_NORMAL
@@ -31,10 +33,17 @@ from jwnn.trainers.recursive import Recursive
 
 RECENT = 64  # residuals kept, from which a change is measured
 _PATIENCE = 45.0  # a run of outliers is a change after twice this many in a row
-_JOLT, _JOLT_SLACK = 16.0, 0.2
-_LAG, _LAG_SLACK, _LAG_FOLD = 25.0, 0.06, 4.0
+_JOLT, _JOLT_SLACK = 18.0, 0.2
+_LAG, _LAG_SLACK, _LAG_FOLD = 55.0, 0.06, 4.0
 _MOMENTUM = 0.005
-_OPENING = 4.0
+_OPENING = 8.0
+_SINCE = 10
+_INLIER = 3.0
+_RETRY = 0.7
+_RESOLUTION = 1e-12
+_ECHO = 0.002
+_TINY = 1e-300
+_LOUDER = 1.25
 
 
 class Watch(State):
@@ -42,25 +51,35 @@ class Watch(State):
 
     noise: PerOutput  # σ
     usual: PerOutput  # the same over a longer time
-    seen: PerOutput  # the total weight since the last change
+    seen: PerOutput  # the total weight of the samples
+    since: PerOutput  # the same, since σ last jumped
     level: Array  # (outputs, parameters): the step of θ that raises this output by one
     shifted: PerOutput  # the sum of the level's moves
     momentum: Array  # (outputs, parameters): a fading sum of the steps of θ
     power: PerOutput  # the mean square of what the momentum predicts
     scope: PerOutput  # the mean of gᵀP₀g
+    pull: PerOutput  # the last residual's influence
+    echo: PerOutput  # its correlation with the next
     lag: PerOutput
     jolt: PerOutput
     strays: PerOutput
     age: PerOutput  # samples since the jolt began
+    unrest: PerOutput  # samples since the residuals were last as usual
     recent: Array  # (outputs, 2, RECENT): residuals and their stretches, newest first
-    shifts: PerOutput  # how many were found
-    changes: PerOutput  # of shape
+    alarms: PerOutput  # how many shifts, changes and rises of the noise were found
+    opened: PerOutput  # which of the alarms last opened P; 0 if none has
 
 
 class Tracking(State):
-    covariance: Matrix
+    covariance: Matrix  # may be padded with zeros, which makes it faster
     prior: Vector  # the diagonal of P₀
     watch: Watch
+
+    def counting_on(self, earlier: "Tracking") -> "Tracking":
+        """With the count of alarms that `earlier` had."""
+        return self.replace(
+            watch=self.watch.replace(alarms=earlier.watch.alarms, opened=earlier.watch.opened)
+        )
 
 
 class Measurement(NamedTuple):
@@ -71,6 +90,22 @@ class Measurement(NamedTuple):
     weights: PerOutput
     stretch: PerOutput  # this sample's noise, as a multiple of σ
     doubt: PerOutput  # a variance of the prediction that P does not know of
+    repeated: Array | None = None  # whether it is a copy of the last sample
+
+    @property
+    def informs(self) -> Array:
+        """Whether it says anything of the noise. Nor is surprise in a new region a change."""
+        return (self.doubt == 0) & (True if self.repeated is None else ~self.repeated)
+
+    @property
+    def evidence(self) -> Array:
+        return jnp.minimum(self.weights, 1) * self.informs
+
+
+class _Response(NamedTuple):
+    shift: Scalar  # of the level
+    level_variance: Scalar
+    opening: Scalar  # the variance to add to predictions, through all the parameters
 
 
 def start(
@@ -86,24 +121,27 @@ def start(
         noise=noise,
         usual=noise,
         seen=zero + seen,
+        since=zero + seen,
         level=level,
         momentum=0 * level,
         recent=xp.zeros((len(noise), 2, RECENT), dtype=noise.dtype),
-        **dict.fromkeys(("shifted", "power", "scope", "shifts", "changes"), zero),
-        **dict.fromkeys(("lag", "jolt", "strays", "age"), zero),
+        **dict.fromkeys(("shifted", "power", "scope", "alarms", "opened"), zero),
+        **dict.fromkeys(("pull", "echo", "lag", "jolt", "strays", "age", "unrest"), zero),
     )
     return Tracking(covariance, prior, watch)
+
+
+def pinned(covariance: NDArray, precision: NDArray) -> NDArray:
+    """(P⁻¹ + diag(`precision`))⁻¹, in NumPy. P may be singular."""
+    result = np.linalg.solve(np.eye(len(precision)) + covariance * precision, covariance)
+    return (result + result.T) / 2
 
 
 def learn(
     trainer: Recursive, theta: Vector, tracking: Tracking, measurement: Measurement
 ) -> tuple[Vector, Tracking, PerOutput]:
     """θ and the state after one sample, and each output's gᵀPg before it."""
-    variances = dot(measurement.jacobian[0], dot(tracking.covariance, measurement.jacobian[0]))[
-        None
-    ]
-    if len(measurement.jacobian) > 1:
-        variances = jax.lax.map(lambda g: dot(g, dot(tracking.covariance, g)), measurement.jacobian)
+    variances = jnp.stack([dot(g, _times(tracking.covariance, g)) for g in measurement.jacobian])
 
     # With independent noise, several outputs are as many scalar measurements.
     def one_output(carry: tuple[Vector, Matrix], own: tuple[Scale, Watch, Measurement]) -> tuple:
@@ -131,103 +169,154 @@ def _step(
     watch: Watch,
     sample: Measurement,
 ) -> tuple[Vector, Matrix, Watch]:
-    residual, gradient, weight, stretch, doubt = sample
-    direction = dot(covariance, gradient)
+    residual, gradient, weight, stretch, doubt, _ = sample
+    direction = _times(covariance, gradient)
     variance = jnp.maximum(dot(gradient, direction), 0)
+    # Rows that repeat exactly would take gᵀPg below what rounding leaves of it.
+    resolved = variance > _RESOLUTION * dot(gradient**2, jnp.diagonal(covariance)[: len(theta)])
     noise = jnp.sqrt((watch.noise * stretch) ** 2 + doubt)
-    pace, gain = trainer.gains(residual, variance, noise, weight)
+    pace, gain = trainer.gains(residual, variance, noise, weight * resolved)
 
-    after = _witness(trainer, watch, sample, residual / jnp.sqrt(noise**2 + variance), prior)
-    after = after.replace(momentum=(1 - _MOMENTUM) * watch.momentum + pace * direction)
-    alarm = (after.strays > _PATIENCE) | (after.jolt > _JOLT)
-    rest = after, jnp.zeros_like(noise), jnp.zeros_like(noise)
-    after, shift, opening = jax.lax.cond(alarm, partial(_respond, trainer, after), lambda: rest)
+    judged = residual / jnp.sqrt(noise**2 + variance)
+    after = _witness(trainer, watch, sample, judged, prior)
+    after = _weigh_lag(after, sample, judged, direction, variance)
+    lasting = jnp.maximum(after.age, after.unrest) > 2 * _PATIENCE
+    alarm = (after.strays > _PATIENCE) | ((after.jolt > _JOLT) & lasting)
+    calm = after, _Response(*jnp.zeros(3, noise.dtype))
+    after, response = jax.lax.cond(alarm, partial(_respond, trainer, after), lambda: calm)
 
     used = weight > 0
     drift = 1e-6 * jnp.maximum(jnp.exp((after.lag - _LAG) / _LAG_FOLD) - 1, 0)
-    share = jnp.minimum(used * (opening + drift * noise**2) / (after.scope + 1e-300), 1)
-    added = share * prior + jnp.where(shift != 0, (after.level * after.noise) ** 2, 0)
-    root = direction * jnp.sqrt((1 - share) * jnp.abs(gain))  # so that P stays exactly symmetric
-    covariance = (1 - share) * covariance - jnp.outer(jnp.sign(gain) * root, root)
-    index = jnp.arange(len(theta))
-    covariance = covariance.at[index, index].add(added) if False else covariance + jnp.diag(added)
-    theta = theta + pace * direction + shift * after.level
+    share = jnp.minimum(used * (response.opening + drift * noise**2) / (after.scope + _TINY), 1)
+    root = _padded(direction, covariance) * jnp.sqrt((1 - share) * jnp.abs(gain))
+    covariance = (1 - share) * covariance - jnp.outer(jnp.sign(gain) * root, root)  # symmetric
+    added = share * prior + response.level_variance * after.level**2
+    covariance = _add_to_diagonal(covariance, added, share + response.level_variance > 0)
+    theta = theta + pace * direction + response.shift * after.level
     return theta, covariance, jax.tree.map(partial(jnp.where, used), after, watch)
 
 
 def _witness(
     trainer: Recursive, watch: Watch, sample: Measurement, judged: Scalar, prior: Vector
 ) -> Watch:
-    """Add one residual, which is `judged` standard deviations large, to the evidence."""
-    residual, gradient, weight, stretch, doubt = sample
-    count = jnp.minimum(weight, 1) * (doubt == 0)  # surprise in a new region is no change
-    fresh = jnp.maximum(1 / (watch.seen + 1), 0.02)
-    expected = dot(gradient, watch.momentum)
-    power = watch.power + fresh * (expected**2 - watch.power)
-    agreement = (
-        Welsch().influence(judged) / 0.7 * jnp.clip(expected / jnp.sqrt(power + 1e-300), -2, 2)
-    )
-    plain = residual / stretch
+    """Note the size of one residual, which is `judged` standard deviations."""
+    residual, gradient, weight, stretch = sample[:4]
+    weight, count = weight * sample.informs, sample.evidence
+    plain, scope = residual / stretch, dot(gradient**2, prior)
+    calm = (watch.strays == 0) & (watch.noise < _LOUDER * watch.usual)
     louder = jnp.where(jnp.abs(plain) > MEDIAN_OF_NORMAL * watch.usual, 1.0, -1.0)
-    jolt = jnp.maximum(watch.jolt + count * (agreement - _JOLT_SLACK), 0)
-    lag = watch.lag + count * (agreement - _LAG_SLACK)
     return watch.replace(
-        noise=trainer.scale.follow(watch.noise, plain, weight * (doubt == 0), watch.seen),
-        usual=watch.usual * (1 + count * louder * jnp.maximum(2 / (watch.seen + 10), 0.001)),
-        seen=watch.seen + weight,
-        power=power,
-        scope=jnp.where(
-            watch.scope > 0,
-            watch.scope + 0.02 * count * (dot(gradient**2, prior) - watch.scope),
-            dot(gradient**2, prior),
+        noise=trainer.scale.follow(
+            watch.noise, plain, weight * (jnp.abs(judged) < _INLIER), watch.since
         ),
-        lag=jnp.clip(lag, 0, _LAG + 11 * _LAG_FOLD),
-        jolt=jolt,
+        usual=watch.usual
+        * (
+            1
+            + count
+            * (jnp.abs(judged) < _INLIER)
+            * louder
+            * jnp.maximum(2 / (watch.seen + 10), 0.001)
+        ),
+        seen=watch.seen + weight,
+        since=watch.since + weight,
+        scope=watch.scope + jnp.where(watch.scope > 0, 0.02 * count, 1) * (scope - watch.scope),
         strays=jnp.maximum(watch.strays + count * ((jnp.abs(judged) > 2.5) - 0.5), 0),
-        age=jnp.where(jolt > 0, watch.age + 1, 0),
+        unrest=jnp.where(calm, 0, watch.unrest + 1),
         recent=jnp.hstack([jnp.stack([residual, stretch])[:, None], watch.recent[:, :-1]]),
     )
 
 
-def _respond(trainer: Recursive, watch: Watch) -> tuple[Watch, Scalar, Scalar]:
-    """After an alarm: how far to move the level, and what variance to add to predictions."""
+def _weigh_lag(
+    watch: Watch, sample: Measurement, judged: Scalar, direction: Vector, variance: Scalar
+) -> Watch:
+    """Did the last steps foretell this residual? Scaled so that, if not, `agreement` has mean
+    zero and a variance near one, whatever the sizes of P and σ."""
+    count, size = sample.evidence, jnp.sqrt(variance + _TINY)
+    pull = Welsch().influence(judged) / 0.7
+    foretold = dot(sample.jacobian, watch.momentum) / size
+    power = watch.power + 0.02 * (foretold**2 - watch.power)
+    # Noise that is smooth in time foretells itself, so only what is new in it counts.
+    echo = jnp.clip(
+        watch.echo + count * _ECHO * watch.pull * (pull - watch.echo * watch.pull), 0, 0.95
+    )
+    news = pull - watch.echo * watch.pull
+    agreement = news * jnp.clip(foretold / jnp.sqrt(power + _TINY), -2, 2)
+    jolt = jnp.clip(watch.jolt + count * (agreement - _JOLT_SLACK), 0, 1.1 * _JOLT)
+    return watch.replace(
+        momentum=(1 - _MOMENTUM) * watch.momentum + count * pull / size * direction,
+        power=power,
+        pull=pull,
+        echo=echo,
+        lag=jnp.clip(
+            watch.lag + count * (jnp.clip(agreement, -1.2, 1.2) - _LAG_SLACK),
+            0,
+            _LAG + 11 * _LAG_FOLD,
+        ),
+        jolt=jolt,
+        age=jnp.where(jolt > 0, watch.age + 1, 0),
+    )
+
+
+def _respond(trainer: Recursive, watch: Watch) -> tuple[Watch, _Response]:
+    """Decide from the latest residuals what an alarm means."""
     strayed = watch.strays > _PATIENCE
     residuals, stretches = watch.recent
-    since = (jnp.arange(RECENT) < jnp.where(strayed, RECENT, jnp.maximum(watch.age, 16))) & (
-        stretches > 0
-    )
+    count = jnp.where(strayed, RECENT, jnp.clip(watch.age, 16, RECENT))
+    included = 1.0 * ((jnp.arange(RECENT) < count) & (stretches > 0))
 
     def spread(values: Array) -> Scalar:
-        return _median(jnp.abs(values) / (stretches + 1e-300), since) / MEDIAN_OF_NORMAL
+        return _median(jnp.abs(values) / (stretches + _TINY), included) / MEDIAN_OF_NORMAL
 
-    centre = _median(residuals, since) * watch.level.any()
+    centre = _median(residuals, included) * (dot(watch.level, watch.level) > 0)
     before, after = spread(residuals), spread(residuals - centre)
-    louder = before > 1.25 * watch.usual
-    shifted = strayed | (louder & (after < 0.75 * before))
-    changed = louder & ~shifted
-    noisier = (strayed & (after > 1.5 * watch.usual)) | changed
+    louder = strayed | (before > _LOUDER * watch.usual)
+    shifted = louder & (after < 0.75 * before)
+    # Outliers for long may also be more noise. With σ raised, a jolt will tell which.
+    changed = louder & ~shifted & ~strayed
+    noisier = louder & (~shifted | (after > 1.5 * watch.usual))
+    noise = jnp.where(noisier, after, jnp.where(shifted, watch.usual, watch.noise))
     quiet = jnp.zeros_like(centre)
     watch = watch.replace(
-        noise=jnp.where(
-            noisier,
-            trainer.scale.revise(watch.noise, after),
-            jnp.where(strayed, watch.usual, watch.noise),
-        ),
-        seen=jnp.where(noisier, jnp.minimum(watch.seen, 30), watch.seen),
-        usual=jnp.where(strayed & ~noisier, watch.usual, watch.usual),
+        noise=trainer.scale.revise(watch.noise, noise),
+        since=jnp.where(noisier, jnp.minimum(watch.since, _SINCE), watch.since),
         shifted=watch.shifted + shifted * centre,
-        momentum=jnp.where(shifted | changed, 0, watch.momentum),
-        lag=jnp.where(shifted | changed, 0, watch.lag),
-        jolt=quiet,
+        momentum=jnp.where(louder, 0, watch.momentum),
+        power=jnp.where(louder, 0, watch.power),
+        lag=jnp.where(louder, 0, watch.lag),
+        jolt=jnp.where(louder, 0, _RETRY * _JOLT),
         strays=quiet,
-        age=quiet,
-        shifts=watch.shifts + shifted,
-        changes=watch.changes + changed,
+        age=jnp.where(louder, 0, watch.age),
+        opened=jnp.where(changed, watch.alarms + 1, watch.opened),
+        alarms=watch.alarms + louder,
     )
-    return watch, shifted * centre, changed * _OPENING * before**2
+    level_variance = (shifted & ~noisier) * 8 * after**2 / count
+    return watch, _Response(shifted * centre, level_variance, changed * _OPENING * before**2)
+
+
+def _times(covariance: Matrix, gradient: Vector) -> Vector:
+    return dot(covariance, _padded(gradient, covariance))[: len(gradient)]
+
+
+def _padded(vector: Vector, covariance: Matrix) -> Vector:
+    return jnp.pad(vector, (0, len(covariance) - len(vector)))
+
+
+def _add_to_diagonal(matrix: Matrix, added: Vector, needed: Array) -> Matrix:
+    """In place, and at no cost unless `needed`."""
+
+    def add(index: Array, matrix: Matrix) -> Matrix:
+        entry = jax.lax.dynamic_slice(matrix, (index, index), (1, 1))
+        return jax.lax.dynamic_update_slice(matrix, entry + added[index], (index, index))
+
+    return jax.lax.fori_loop(0, jnp.where(needed, len(added), 0), add, matrix)
 
 
 def _median(values: Array, included: Array) -> Scalar:
-    """By counting, since a sort cannot be part of one kernel."""
-    below = ((values[None] <= values[:, None]) & included[None]).sum(1)
-    return jnp.where(included & (2 * below >= included.sum()), values, jnp.inf).min()
+    """By counting, since a sort cannot be part of one kernel. `included` holds zeros and ones."""
+    below, above = (
+        dot(1.0 * side(values[None], values[:, None]), included)
+        for side in (jnp.less_equal, jnp.greater_equal)
+    )
+    half = dot(included, included) / 2
+    middle = included * (below >= half) * (above >= half)
+    return dot(middle, values) / jnp.maximum(dot(middle, middle), 1)

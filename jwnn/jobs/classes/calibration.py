@@ -28,7 +28,10 @@ class Calibration(Component, kind="calibration"):
             scores = xp.concat([0 * scores, scores], axis=-1)
         logits = xp.log(self.shares) + scores / self.temperature
         odds = xp.exp(logits - logits.max(-1, keepdims=True))
-        return (1 - self.doubt) * odds / odds.sum(-1, keepdims=True) + self.doubt * self.shares
+        return self.doubted(odds / odds.sum(-1, keepdims=True))
+
+    def doubted(self, probabilities: Any) -> Any:
+        return (1 - self.doubt) * probabilities + self.doubt * self.shares
 
     def fitted(self, scores: NDArray, classes: NDArray, weights: NDArray) -> Self:
         """With the temperature and the doubt that make these held-out rows most likely."""

@@ -1,7 +1,7 @@
 """The value that `classify` hands back: a trained model that speaks the user's labels."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +18,7 @@ from jwnn.jobs.product import Product
 from jwnn.jobs.streams.rows import as_rows, side_by_side
 from jwnn.jobs.streams.running import Running
 from jwnn.jobs.summary import Summary, described
-from jwnn.jobs.training import predict
+from jwnn.jobs.predicting import predict
 from jwnn.models.base import Model
 from jwnn.scaling import Scaling
 from jwnn.shapes import Params
@@ -43,6 +43,18 @@ class ClassifierSummary(Summary):
         yield "held out", self.validation
         for name, value in self.held_out:
             yield f"  {name.replace('_', ' ')}", f"{value:.4g}"
+
+
+class SeenClasses(NamedTuple):
+    """What a classifier said of some rows."""
+
+    prediction: NDArray
+    probabilities: NDArray  # (rows, classes)
+
+    def columns(self, classifier: "Classifier") -> dict[str, NDArray]:
+        name, values = classifier.labels.label, classifier.labels.values
+        each = {f"{name}_p_{value}": self.probabilities[:, k] for k, value in enumerate(values)}
+        return {f"{name}_pred": self.prediction} | each
 
 
 class Classifier(Product):
@@ -79,6 +91,12 @@ class Classifier(Product):
 
     def update(self, X: Any, y: Any, weights: Any = None) -> Self:
         """A new value that has also learnt these rows, in order. `y` holds known labels."""
+        return self.observe(X, y, weights)[0]
+
+    def observe(
+        self, X: Any, y: Any, weights: Any = None, level: float = 0.95
+    ) -> tuple[Self, "SeenClasses"]:
+        """`update`, with the probabilities from before each row. `level` is unused."""
         y = [y] if np.isscalar(y) else y
         classes, count = self.labels.indices(y), len(self.labels.values)
         if (classes == UNSEEN).any():
@@ -87,7 +105,9 @@ class Classifier(Product):
         X = self.inputs.encode(as_rows(X, self.inputs))
         targets = self.labels.one_hot(y)[:, -updating.outputs(self.labels) :]
         rows = side_by_side(X, targets, weights)
-        learner = Running.of(updating.as_learner(self)).learn(rows)[0].learner()
+        running, seen = Running.of(updating.as_learner(self)).learn(rows)
+        learner, sure = running.learner(), seen[:, 0]
+        found = self.calibration.doubted(np.hstack([1 - sure, sure]) if count == 2 else sure)
         used = np.isfinite(rows).all(1) & (rows[:, -1] > 0)
         fields = updating.fields(learner)
         summary = self.summary.replace(
@@ -101,9 +121,9 @@ class Classifier(Product):
             validation="nothing since it was updated",
             held_out=(),
         )
-        return self.replace(
-            **fields, summary=summary, calibration=self.calibration.replace(temperature=1.0)
-        )
+        calibration = self.calibration.replace(temperature=1.0)
+        after = self.replace(**fields, summary=summary, calibration=calibration)
+        return after, SeenClasses(self._likeliest(found), found)
 
     def compare(self, X: Any, labels: Any) -> tuple[NDArray, NDArray]:
         """The probabilities and the true class's index, for the rows that have every value."""
@@ -128,9 +148,8 @@ class Classifier(Product):
 
     def tabulate(self, X: Any, level: float = 0.95) -> dict[str, NDArray]:
         """The columns that `jwnn predict` writes. Labels have no interval, so `level` is unused."""
-        found, name = self.probabilities(X), self.labels.label
-        columns = {f"{name}_p_{value}": found[:, k] for k, value in enumerate(self.labels.values)}
-        return {f"{name}_pred": self._likeliest(found)} | columns
+        found = self.probabilities(X)
+        return SeenClasses(self._likeliest(found), found).columns(self)
 
     @property
     def function(self) -> Callable[[Array], Array]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from jwnn.jobs.intake.columns import Columns
 from jwnn.jobs.streams.state import Learner
 from jwnn.jobs.summary import FitSummary, described, importance
-from jwnn.jobs.training import predict
+from jwnn.jobs.predicting import predict
 from jwnn.jobs.uncertainty import Posterior, Uncertainty
 from jwnn.models.vector import Flat
 
@@ -60,5 +60,5 @@ def summarise(learner: Learner, inputs: Columns, before: FitSummary) -> FitSumma
         noise=tuple((errors.calibration * watch.noise * scaling.y_spread).tolist()),
         outliers=tuple(map(round, errors.outliers)),
         importance=shares,
-        changes=tuple(map(round, watch.shifts + watch.changes)),
+        changes=tuple(map(round, watch.alarms)),
     )

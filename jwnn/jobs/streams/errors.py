@@ -49,7 +49,7 @@ class Errors(State, name="stream-errors"):
         knots = np.array(self.knots)
         knots[:, -1] += watch.shifted[:, None]
         laws = zip(*map(np.ravel, (self.law.share, self.law.width, self.law.degrees)), strict=True)
-        heights = self.heights * (watch.changes == 0)[:, None, None]
+        heights = self.heights * (watch.opened == 0)[:, None, None]
         parts = np.log(watch.noise), knots, heights, (Mixture(1.0, *law) for law in laws)
         return tuple(map(Noise, *parts))
 
@@ -61,18 +61,23 @@ class Errors(State, name="stream-errors"):
         climbed = (features[..., None] - self.knots[..., :-1]) / jnp.diff(self.knots)
         rises = jnp.clip(climbed, 0, 1) * jnp.diff(self.heights)
         logarithm = rises.sum((1, 2)) + self.heights[..., 0].sum(1)
-        return jnp.where(watch.changes == 0, jnp.exp(logarithm), 1)
+        return jnp.where(watch.opened == 0, jnp.exp(logarithm), 1)
 
     def outlier_probability(self, error: PerOutput, scale: PerOutput) -> PerOutput:
         law = self.law.replace(width=jnp.maximum(self.law.width / scale, 3))
         return law.outlier_probability(jnp.clip(error / scale, -1e12, 1e12))
 
     def after(
-        self, error: PerOutput, scale: PerOutput, weights: PerOutput, watch: Watch
+        self,
+        error: PerOutput,
+        scale: PerOutput,
+        weights: PerOutput,
+        watch: Watch,
+        informs: Any = True,
     ) -> tuple[Self, PerOutput]:
         """A step of expectation–maximisation. Also gives the probability of an outlier."""
         outlier, law = self.outlier_probability(error, scale), self.law
-        pace = jnp.minimum(weights * jnp.maximum(1 / (watch.seen + 10), _SLOWEST), 0.25)
+        pace = informs * jnp.minimum(weights * jnp.maximum(1 / (watch.since + 10), _SLOWEST), 0.25)
         inlier_pace = pace * (1 - outlier)
         # A quantile decides the calibration, so that intervals hold whatever the true tails are.
         nine_tenths = 1.645 + 1.524 / law.degrees + 1.7 / law.degrees**2

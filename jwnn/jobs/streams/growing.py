@@ -14,35 +14,90 @@ from jwnn.models import Probabilities, Sum
 from jwnn.models.base import Growable, Model
 from jwnn.models.vector import Flat
 from jwnn.shapes import Params
+from jwnn.trainers.tracking import pinned
+
+
+MOST_PARAMETERS = 1000  # of a model that learns from a stream
+_STAYING = 0.07
+_SHELTER = 1e-3
+_STILLNESS = 1e-4  # the variance left to the place and shape of a unit that serves elsewhere
 
 
 def grow(learner: Learner, x: NDArray) -> Learner:
-    """Move one unit and its anchor to `x`, in standard units. Call in float64.
+    """Move one unit and its anchor to `x`, in standard units: a spare one while there are any.
 
     Removing the weights w costs wᵀP⁻¹w, over their part of P, once the other parameters make up
-    for them as well as they can: Hassibi and Stork's "optimal brain surgeon".
+    for them as well as they can: Hassibi and Stork's "optimal brain surgeon". Call in float64.
     """
-    model, params, _, _, state = learner
+    if learner.state.places.room and 2 * len(learner.state.covariance) <= MOST_PARAMETERS:
+        learner = _with_spare_units(learner)
+    model, params, trainer, _, state = learner
     places, tracking = state.places, state.tracking
-    theta, owners, is_weight = map(np.asarray, _layout(model, params))
-    covariance = np.asarray(tracking.covariance)
-    weights = [np.flatnonzero(is_weight & (owners == unit)) for unit in range(len(places.ages))]
-    pulls = [np.linalg.solve(covariance[np.ix_(own, own)], theta[own]) for own in weights]
-    costs = np.array([pull @ theta[own] for pull, own in zip(pulls, weights, strict=True)])
+    theta, owners, is_weight = jax.device_get(_layout(model, params))
     # A unit that was just placed has had no time to become useful.
-    settled = places.ages >= min(len(costs) // 2, places.ages.max())
+    settled = places.ages >= min(len(places.ages) // 2, places.ages.max())
+    # The large errors of a new region would drag the others out of shape.
+    elsewhere = np.isin(owners, np.flatnonzero(settled)) & ~is_weight
+    covariance = pinned(np.asarray(tracking.covariance), elsewhere / _STILLNESS)
+
+    weights = [np.flatnonzero(is_weight & (owners == unit)) for unit in range(len(settled))]
+    inverses = [np.linalg.pinv(covariance[np.ix_(own, own)]) for own in weights]
+    costs = [
+        theta[own] @ inverse @ theta[own] for own, inverse in zip(weights, inverses, strict=True)
+    ]
     unit = int(np.lexsort((-places.ages, np.where(settled, costs, np.inf)))[0])
 
     own, moved = weights[unit], owners == unit
-    shared = covariance[:, own]
-    theta = theta - shared @ pulls[unit]
-    covariance = covariance - shared @ np.linalg.solve(shared[own], shared.T)
-    covariance = np.where(moved | moved[:, None], np.diag(tracking.prior), covariance)
-    chosen = np.arange(len(costs)) == unit
+    making_up = covariance[:, own] @ inverses[unit]
+    theta = theta - making_up @ theta[own]
+    covariance = covariance - making_up @ covariance[own]
+    # What is forgotten from now on should be the new region's units, and not the rest.
+    young = moved | np.isin(owners, np.flatnonzero(~settled))
+    kept = np.minimum(tracking.prior, _SHELTER * trainer.prior_variance)
+    prior = np.where(
+        young,
+        trainer.prior_variance * np.where(is_weight, 1, _STAYING),
+        kept if owners.max() >= 0 else tracking.prior,
+    )
+    covariance = np.where(moved | moved[:, None], np.diag(prior), (covariance + covariance.T) / 2)
+    chosen = np.arange(len(settled)) == unit
     params = jax.device_get(_placed(model, params, theta, chosen, x, places.width))
-    tracking = tracking.replace(covariance=(covariance + covariance.T) / 2)
+    tracking = tracking.replace(covariance=covariance, prior=prior)
     state = state.replace(places=places.moved(unit, x), tracking=tracking)
     return learner._replace(params=params, state=state)
+
+
+def _with_spare_units(learner: Learner) -> Learner:
+    """All at once, since each new size is compiled. A spare unit has no weight and no variance."""
+    model, params, _, _, state = learner
+    more, tracking = int(state.places.room), state.tracking
+
+    def widened(network: Any, own: Params) -> Params:
+        def longer(name: str, array: NDArray) -> NDArray:
+            mode: Any = "constant" if name in network.weight_names else "edge"
+            return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, more)], mode)
+
+        return own | {"units": {name: longer(name, array) for name, array in own["units"].items()}}
+
+    wide_model, wide = _larger(model, more), _on_network(model, params, widened, params)
+    old = np.asarray(_layout(wide_model, wide)[1]) < len(state.places.ages)
+    spread = np.eye(len(old))[old]
+    watch = tracking.watch
+    tracking = tracking.replace(
+        covariance=spread.T @ tracking.covariance @ spread,
+        prior=tracking.prior @ spread,
+        watch=watch.replace(level=watch.level @ spread, momentum=watch.momentum @ spread),
+    )
+    state = state.replace(tracking=tracking, places=state.places.widened(more))
+    return learner._replace(model=wide_model, params=wide, state=state)
+
+
+def _larger(model: Any, more: int) -> Model:
+    if isinstance(model, Probabilities):
+        return Probabilities(_larger(model.scores, more))
+    if isinstance(model, Sum):
+        return Sum((*model.parts[:-1], _larger(model.parts[-1], more)))
+    return model.replace(units=model.units + more)
 
 
 def movable_units(model: Model) -> int | None:

@@ -22,6 +22,7 @@ class Places(State, name="stream-places"):
     ages: Any  # (units,): how many others were placed after each
     reach: Any
     width: Any  # of a new unit
+    room: Any = 0.0  # for how many more units
     votes: Any = 0.0  # for a new unit: a cumulative sum over rows that are new and badly predicted
     extreme: Any = 0.0  # the largest size of an input in the last row
 
@@ -30,6 +31,14 @@ class Places(State, name="stream-places"):
         nearest = np.linalg.norm(X[:, None] - anchors, axis=2).min(1)
         reach = max(1.1 * np.quantile(nearest, 0.99), 0.6 * width)
         return cls(anchors.T, np.full(len(anchors), len(anchors), float), reach, width)
+
+    def with_room(self) -> Self:
+        return self.replace(room=float(len(self.ages)))
+
+    def widened(self, more: int) -> Self:
+        """With anchors for `more` units, which for now lie on the last."""
+        anchors = np.pad(self.anchors, ((0, 0), (0, more)), "edge")
+        return self.replace(anchors=anchors, ages=np.pad(self.ages, (0, more), "maximum"), room=0.0)
 
     def remoteness(self, x: Sample) -> Scalar:
         nearest = ((x[:, None] - self.anchors) ** 2).sum(0).min()

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from jwnn import compiling
 from jwnn.jobs.streams import warming
 from jwnn.jobs.streams.errors import Errors
+from jwnn.jobs.streams.growing import MOST_PARAMETERS, movable_units
 from jwnn.jobs.streams.state import Learner, Origin, StreamState
-from jwnn.jobs.training import in_chunks
+from jwnn.jobs.predicting import in_chunks
 from jwnn.loop import cast_floats
 from jwnn.mixture import Mixture
-from jwnn.models import Elliptical, Model, Probabilities, Sum
+from jwnn.models import Elliptical, Linear, Model, Network, Probabilities, Sum
 from jwnn.models.base import FIXED
 from jwnn.models.frozen import Frozen
 from jwnn.models.vector import Flat
@@ -23,7 +24,7 @@ from jwnn.scaling import Scaling
 from jwnn.shapes import Params
 from jwnn.trainers import Recursive, Trainer, tracking
 
-_MOST_PARAMETERS = 1000  # of a model that goes on learning as a whole
+_CAUTION = 0.1
 
 
 def network(choice: Model | str | None, units: int | None, inputs: int, targets: int) -> Model:
@@ -59,7 +60,9 @@ def as_learner(fitted: Any) -> Learner:
         noise = np.broadcast_to(trainer.scale.value, noise.shape).astype(float)
     covariance = np.asarray(getattr(fitted.state, "covariance", 0), float)
     flat = Flat(fitted.model, fitted.params)
-    whole = covariance.shape == (flat.size,) * 2 and flat.size <= _MOST_PARAMETERS
+    whole = covariance.shape == (flat.size,) * 2 and flat.size <= MOST_PARAMETERS
+    if whole and not isinstance(fitted.trainer, Recursive):
+        covariance = _cautious(fitted.model, fitted.params, covariance, noise)
     with jax.enable_x64():
         learner = resume(
             (fitted.model, fitted.params, (covariance + covariance.T) / 2 if whole else None),
@@ -91,7 +94,8 @@ def resume(
     top_params, places = warming.placed(top, sample, output_shape, seed=0)
     if covariance is None:
         model, params = _on_top(model, params, top, top_params)
-    if (units := warming.movable_units(model)) and units != len(places.ages):
+        places = places.with_room()
+    elif units := movable_units(model):
         places = warming.placed(Elliptical(units=units), sample, (), seed=0)[1]
     prior = warming.prior_variances(model, params, trainer)
     if covariance is None:
@@ -100,12 +104,26 @@ def resume(
         scaled = in_chunks(lambda X: _jacobians(*arguments, X), sample) / noise[:, None]
         scaled = np.nan_to_num(scaled).reshape(-1, len(prior))
         covariance = np.linalg.inv(np.diag(1 / prior) + seen / len(sample) * scaled.T @ scaled)
-        covariance = (covariance + covariance.T) / 2
+        covariance = _cautious(model, params, covariance, noise)
     tracked = tracking.start(covariance, prior, warming.levels(model, params, targets), noise, seen)
     is_labels = isinstance(model, Probabilities)
-    again = Origin(top, Recursive(loss=trainer.loss), None, 0, output_shape)
-    state = StreamState(tracked, places, errors, None if is_labels else again)
+    again = Origin(
+        model if isinstance(model, Network | Linear) else top,
+        Recursive(loss=trainer.loss),
+        None,
+        0,
+        output_shape,
+    )
+    state = StreamState.begin(tracked, places, errors, None if is_labels else again)
     return Learner(model, params, trainer, scaling, state)
+
+
+def _cautious(model: Model, params: Params, covariance: NDArray, noise: NDArray) -> NDArray:
+    """A batch fit's covariance allows long steps in directions that look flat, but are so only to
+    first order. The fit has left errors of the size of σ, so no longer step is needed."""
+    return tracking.pinned(
+        covariance, ~Flat(model, params).physical() / (_CAUTION * noise.min() ** 2)
+    )
 
 
 def _on_top(model: Model, params: Params, top: Model, own: Params) -> tuple[Model, Params]:

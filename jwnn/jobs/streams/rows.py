@@ -19,6 +19,12 @@ class Seen(NamedTuple):
     upper: NDArray
     outlier_probability: NDArray  # one for each row: the largest over its targets
 
+    def columns(self, fitted: Any) -> dict[str, NDArray]:
+        """Those that `jwnn update` writes."""
+        pred, lower, upper = (values.reshape(len(values), -1) for values in self[:3])
+        named = fitted.targets.suffixed(pred=pred, lower=lower, upper=upper)
+        return named | {"outlier_probability": self.outlier_probability}
+
 
 def as_rows(values: Any, columns: Columns) -> Any:
     """A table, from one that may be a single row: a number, a flat list, or a mapping by name."""
@@ -34,10 +40,15 @@ def as_rows(values: Any, columns: Columns) -> Any:
         raise InputError(f"A row given by name needs the columns {columns.labels}.")
     if np.isscalar(values) or values is None or getattr(values, "shape", None) == ():
         return np.reshape(values, (1, 1))
-    is_flat = len(values) and np.ndim(values if hasattr(values, "ndim") else values[0]) == hasattr(
-        values, "ndim"
+    if isinstance(values, list | tuple):  # whose rows may differ in length, so not np.ndim
+        is_flat = bool(values) and np.ndim(values[0]) == 0
+    else:
+        is_flat = np.ndim(values) == 1 and len(values) > 0
+    return (
+        np.array([values], object if columns.text_labels else None)
+        if is_flat and len(columns.given) > 1
+        else values
     )
-    return [values] if is_flat and len(columns.given) > 1 else values
 
 
 def side_by_side(X: NDArray, y: NDArray, weights: Any) -> NDArray:

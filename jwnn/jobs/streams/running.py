@@ -12,8 +12,11 @@ from jwnn.jobs.streams.describing import FEWEST_FOR_INTERVALS
 from jwnn.jobs.streams.growing import grow
 from jwnn.jobs.streams.state import Learner, Origin
 from jwnn.jobs.streams.stepping import Halt, Packed
+from jwnn.models import Sum
+from jwnn.trainers.tracking import RECENT
 
 _SETTLED = 256  # first rows, after which a change ends the warm-up: older rows would undo it
+_USELESS_NOISE = 0.5
 _LOST_NOISE, _LOST_SHIFT, _LOST_DISTANCE = 10.0, 1e6, 30.0  # in standard units
 
 
@@ -66,43 +69,63 @@ class Running(NamedTuple):
         kept = np.vstack([kept, rows[(rows[:, -1] > 0) & np.isfinite(seen[:, 2]).any(1)]])
         running = Running(packed, origin.replace(first_rows=kept))
         if len(kept) == milestone:
-            running = running._relearnt()
-        elif halt == Halt.GROW:
-            running = running._grown(rows[-1])
-        if len(kept) == warming.FIRST_ROWS or (halt == Halt.CHANGED and len(kept) > _SETTLED):
+            return running._relearnt(), seen
+        if halt == Halt.ALARM and len(kept) > _SETTLED:
             running = running._replace(origin=origin.replace(first_rows=None))
-        return running, seen
+        return running._attend(halt, rows[-1]) if halt else running, seen
 
     def _attend(self, halt: Halt, row: NDArray) -> "Running":
-        if self.origin and self._is_lost(halt, row):
-            return self._replace(origin=self.origin.replace(first_rows=row[None][:0]))
-        return self._grown(row) if halt == Halt.GROW else self
-
-    def _is_lost(self, halt: Halt, row: NDArray) -> bool:
-        """Whether the stream has left its units of measure so far behind that it must start again,
-        as when it began on a machine at rest."""
-        _, _, _, scaling, state = self.learner()
-        watch, x = state.tracking.watch, scaling.standard_x(row[: len(scaling.x_centre)])
-        if halt == Halt.GROW:
-            return np.abs(x[:, None] - state.places.anchors).max(0).min() > _LOST_DISTANCE
-        return watch.noise.max() > _LOST_NOISE or np.abs(watch.shifted).max() > _LOST_SHIFT
-
-    def _grown(self, row: NDArray) -> "Running":
         learner = self.learner()
         x = learner.scaling.standard_x(row[: len(learner.scaling.x_centre)])
-        return Running.of(grow(learner, x))
+        if self.origin and (count := _rows_to_start_again(learner, halt, x)):
+            origin = self.origin.replace(first_rows=learner.state.last_rows(count))
+            return self._replace(origin=origin)._relearnt()
+        return Running.of(grow(learner, x) if halt == Halt.GROW else _unsheltered(learner))
 
     def _relearnt(self) -> "Running":
         assert self.origin
         before = self.learner()
-        fresh = Running(Packed.of(warming.untrained(self.origin)), None)
-        after = fresh.learn(warming.rehearsal(self.origin))[0].learner()
+        after = warming.untrained(self.origin)
+        trainer = after.trainer
+        for strictness, rows in warming.rehearsals(self.origin):
+            loss = trainer.loss.replace(c=trainer.loss.c / strictness)
+            strict = after._replace(trainer=trainer.replace(loss=loss))
+            after = Running(Packed.of(strict), None).learn(rows)[0].learner()
         # Only errors made before a row was learnt say how good predictions are.
         errors = after.state.errors.replace(
             rows=before.state.errors.rows,
             outliers=before.state.errors.outliers,
             calibration=before.state.errors.calibration,
         )
-        return Running.of(
-            after._replace(state=after.state.replace(errors=errors, origin=self.origin))
-        )
+        enough = len(self.origin.first_rows) >= warming.FIRST_ROWS
+        origin = self.origin.replace(first_rows=None) if enough else self.origin
+        state = after.state.replace(errors=errors, origin=origin, latest=before.state.latest)
+        state = state.replace(tracking=state.tracking.counting_on(before.state.tracking))
+        return Running.of(after._replace(state=state, trainer=trainer))
+
+
+def _unsheltered(learner: Learner) -> Learner:
+    """Once the function has changed, what growth has sheltered may be forgotten too."""
+    tracking = learner.state.tracking
+    if not tracking.watch.opened.any():
+        return learner
+    prior = warming.prior_variances(*learner[:3]) * (tracking.prior > 0)
+    return learner._replace(state=learner.state.replace(tracking=tracking.replace(prior=prior)))
+
+
+def _rows_to_start_again(learner: Learner, halt: Halt, x: NDArray) -> float:
+    """How many of the last rows a new start should learn from, or 0 if the model is worth keeping.
+
+    It is not if the stream has left its units of measure far behind, as one does that began on a
+    machine at rest, or if it explains next to nothing any more and is quick to learn again.
+    """
+    watch, anchors = learner.state.tracking.watch, learner.state.places.anchors
+    if halt == Halt.GROW:
+        return RECENT * (np.abs(x[:, None] - anchors).max(0).min() > _LOST_DISTANCE)
+    if watch.noise.max() > _LOST_NOISE or np.abs(watch.shifted).max() > _LOST_SHIFT:
+        return RECENT
+    useless = (watch.opened == watch.alarms) & (
+        watch.noise > np.maximum(2 * watch.usual, _USELESS_NOISE)
+    )
+    holds_a_fit = isinstance(learner.model, Sum)
+    return max(watch.unrest.min(), 16) if useless.all() and not holds_a_fit else 0

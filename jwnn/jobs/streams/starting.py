@@ -14,7 +14,7 @@ from jwnn.jobs.classes.classifier import Classifier, ClassifierSummary
 from jwnn.jobs.classes.labels import Labels
 from jwnn.jobs.defaults import choose_trainer
 from jwnn.jobs.fitted import Fitted
-from jwnn.jobs.intake.columns import Columns, Numbers
+from jwnn.jobs.intake.columns import Columns, Numbers, numbered
 from jwnn.jobs.intake.data import MOST_INPUTS
 from jwnn.jobs.streams import resuming, warming
 from jwnn.jobs.streams.describing import StreamUncertainty
@@ -64,6 +64,7 @@ def stream(
         np.empty((0, len(inputs.features) + width + 1)),
         checked_seed(seed),
         (width,) if width > 1 else (),
+        may_widen=model is None and units is None,
     )
     with jax.enable_x64():
         learner = warming.untrained(origin)
@@ -118,8 +119,7 @@ def _columns(given: Names, what: str, letter: str) -> Columns:
     if isinstance(given, Columns):
         return given
     if isinstance(given, Integral) and 1 <= given <= MOST_INPUTS:
-        numbered = [f"{letter}{index + 1}" for index in range(given)]
-        names = ["y"] if numbered == ["y1"] else numbered
+        names = numbered(int(given), letter)
     elif isinstance(given, str) or np.ndim(given) == 1:
         names = [given] if isinstance(given, str) else list(map(str, given))  # type: ignore[arg-type]
     else:

@@ -1,7 +1,8 @@
 """Everything that a stream remembers. Its size does not depend on how many rows it has seen."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
@@ -15,6 +16,8 @@ from jwnn.trainers.base import State
 from jwnn.trainers.recursive import Recursive
 from jwnn.trainers.tracking import Tracking
 
+LATEST = 192
+
 
 class Origin(State, name="stream-origin"):
     """How a stream that began with nothing starts, or starts again, in the user's units."""
@@ -26,13 +29,27 @@ class Origin(State, name="stream-origin"):
     )  # inputs, targets and weights side by side; None once there are enough
     seed: int = static()
     output_shape: tuple[int, ...] = static()
+    may_widen: bool = static(default=False)  # whether growth may add units, and not only move them
 
 
 class StreamState(State):
     tracking: Tracking
     places: Places
     errors: Errors
-    origin: Origin | None = None  # None for a stream that goes on from a fit
+    latest: Any  # a ring of the last LATEST rows that were used, laid out like `first_rows`
+    origin: Origin | None = None  # None if the model must never be replaced
+
+    @classmethod
+    def begin(
+        cls, tracking: Tracking, places: Places, errors: Errors, origin: Origin | None
+    ) -> Self:
+        width = len(places.anchors) + len(errors.outliers) + 1
+        return cls(tracking, places, errors, np.zeros((LATEST, width)), origin)
+
+    def last_rows(self, count: float) -> NDArray:
+        """Up to `count` of them, oldest first."""
+        rows = np.roll(self.latest, -int(self.errors.rows[0]), axis=0)[-int(count) :]
+        return rows[rows[:, -1] > 0]
 
     @property
     def covariance(self) -> Array:

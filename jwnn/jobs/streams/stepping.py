@@ -18,10 +18,11 @@ from numpy.typing import NDArray
 
 from jwnn import compiling
 from jwnn.jobs.streams.places import WILD
-from jwnn.jobs.streams.state import Learner
+from jwnn.jobs.streams.state import LATEST, Learner
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
 from jwnn.trainers import Recursive, tracking
+from jwnn.trainers.covariance import LANES, dot
 
 ROWS = 128  # in one call, at most
 
@@ -31,7 +32,7 @@ class Halt(IntEnum):
 
     NONE = 0
     GROW = 1
-    CHANGED = 2
+    ALARM = 2
 
 
 class Packed(NamedTuple):
@@ -50,13 +51,17 @@ class Packed(NamedTuple):
         leaves, structure = jax.tree.flatten(rest)
         layout = _Layout(structure, tuple(map(np.shape, leaves)))
         vector = np.concatenate([np.ravel(leaf) for leaf in leaves], dtype=float)
-        arrays = jax.device_put((vector, np.asarray(covariance, float)))
+        arrays = jax.device_put(
+            (vector, np.pad(np.asarray(covariance, float), (0, -len(covariance) % LANES)))
+        )
         program = _program(layout, learner.model.fusable and compiling.can_fuse())
         settings = _Settings(learner.model, learner.trainer, learner.state.errors.law.degrees)
         return cls(program, layout, settings, *arrays)
 
     def unpack(self) -> Learner:
-        learner = _join(self.layout.unravel(np.asarray(self.vector)), np.asarray(self.covariance))
+        rest = self.layout.unravel(np.asarray(self.vector))
+        size = len(rest.state.tracking.prior)
+        learner = _join(rest, np.asarray(self.covariance)[:size, :size])
         return learner._replace(model=self.settings.model, trainer=self.settings.trainer)
 
     def advance(self, rows: NDArray) -> tuple["Packed", NDArray, Halt]:
@@ -139,7 +144,7 @@ def _row(learner: Learner, flat: Flat, theta: Array, row: Array) -> tuple[Array,
     inputs = len(scaling.x_centre)
     x, y = scaling.standard_x(row[:inputs]), scaling.standard_y(row[inputs:-1])
     predicted, jacobian = flat.linearize(theta, x)
-    known = jnp.isfinite(x.sum() + predicted.sum() + (jacobian**2).sum())
+    known = jnp.isfinite(x.sum() + predicted.sum() + dot(jacobian.ravel(), jacobian.ravel()))
     measured = known & ~jnp.isnan(y)
     weights = jnp.where(measured, row[-1], 0)
     error = jnp.where(measured, jnp.clip(y - predicted, -1e15, 1e15), 0)
@@ -149,19 +154,24 @@ def _row(learner: Learner, flat: Flat, theta: Array, row: Array) -> tuple[Array,
     # Beyond the data, y may move by half its spread for each spread of x.
     doubt = jnp.broadcast_to((remoteness / 2) ** 2, y.shape)
     learnt = jnp.where(remoteness < WILD, weights, 0)
-    sample = tracking.Measurement(error, jnp.where(known, jacobian, 0), learnt, stretch, doubt)
+    # A logger that repeats a row would make the noise seem to vanish.
+    noise, slot = watch.noise * stretch, errors.rows[0].astype(jnp.int32) % LATEST
+    repeated = (row == state.latest[slot - 1]).all() & (jnp.abs(error) < noise)
+    sample = tracking.Measurement(
+        error, jnp.where(known, jacobian, 0), learnt, stretch, doubt, repeated
+    )
     theta, tracked, variance = tracking.learn(trainer, theta, state.tracking, sample)
 
-    noise = watch.noise * stretch
     scale = errors.calibration * jnp.sqrt(noise**2 + variance + doubt)
-    errors, outlier = errors.after(error, scale, weights, watch)
+    errors, outlier = errors.after(error, scale, weights, watch, ~repeated)
     places = places.after(x, remoteness, (jnp.abs(error) > noise).any(), (weights > 0).any())
     found = (
         jnp.where(known, scaling.user_y(predicted), jnp.nan),
         scale * scaling.y_spread,
         jnp.where(measured, outlier, jnp.nan),
     )
-    changed = (tracked.watch.shifts + tracked.watch.changes > watch.shifts + watch.changes).any()
-    halt = jnp.where(changed, Halt.CHANGED, jnp.where(places.want_a_unit, Halt.GROW, Halt.NONE))
-    state = state.replace(tracking=tracked, places=places, errors=errors)
+    latest = state.latest.at[slot].set(jnp.where((weights > 0).any(), row, state.latest[slot]))
+    changed = (tracked.watch.alarms > watch.alarms).any()
+    halt = jnp.where(changed, Halt.ALARM, jnp.where(places.want_a_unit, Halt.GROW, Halt.NONE))
+    state = state.replace(tracking=tracked, places=places, errors=errors, latest=latest)
     return theta, state, jnp.stack(found), halt.astype(jnp.int32)

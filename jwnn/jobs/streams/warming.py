@@ -25,7 +25,7 @@ from jwnn.shapes import Params
 from jwnn.trainers import Recursive, tracking
 
 FIRST_ROWS = 1024
-_PASSES = 4
+_STRICTNESS = (3.0, 3.0, 2.0, 1.5)
 _SAMPLE = 256
 _ANCHORS = 16
 
@@ -44,19 +44,20 @@ def untrained(origin: Origin) -> Learner:
     scaling = _scaling(X, y, isinstance(origin.model, Probabilities))
     model, trainer = scaling.convert((origin.model, origin.trainer))
     params, places = placed(model, scaling.standard_x(X), origin.output_shape, origin.seed)
+    places = places.with_room() if origin.may_widen else places
     prior = prior_variances(model, params, trainer)
     noise = np.broadcast_to(trainer.scale.value, targets).astype(float)
     tracked = tracking.start(np.diag(prior), prior, levels(model, params, targets), noise)
-    state = StreamState(tracked, places, Errors.unknown(X.shape[1], targets), origin)
+    state = StreamState.begin(tracked, places, Errors.unknown(X.shape[1], targets), origin)
     return Learner(model, params, trainer, scaling, state)
 
 
-def rehearsal(origin: Origin) -> NDArray:
+def rehearsals(origin: Origin) -> list[tuple[float, NDArray]]:
     """The first rows several times over in new orders, with their weight shared out."""
     assert origin.first_rows is not None
     rows, rng = origin.first_rows.copy(), np.random.default_rng(origin.seed)
-    rows[:, -1] /= _PASSES
-    return np.concatenate([rng.permutation(rows) for _ in range(_PASSES)])
+    rows[:, -1] /= len(_STRICTNESS)
+    return [(strictness, rng.permutation(rows)) for strictness in _STRICTNESS]
 
 
 def placed(model: Model, X: NDArray, output_shape: tuple, seed: int) -> tuple[Params, Places]:
