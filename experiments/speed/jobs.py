@@ -96,6 +96,8 @@ def density() -> Job:
 
 
 def identification() -> Job:
+    """Of one given structure, since the peer does not search either."""
+
     def peers() -> dict[str, Fit]:
         from fastcan.narx import make_narx
 
@@ -108,9 +110,13 @@ def identification() -> Job:
     def simulate(made: Any, u: NDArray) -> NDArray:
         return getattr(made, "simulate" if isinstance(made, jwnn.Plant) else "predict")(u, start)
 
-    (u, y, _), (unseen, _, truth) = (plants.duffing(np.random.default_rng(k), 1200) for k in (0, 1))
+    (u, y, _), (unseen, _, truth) = (plants.duffing(np.random.default_rng(k), 600) for k in (0, 1))
     data, start = Table(u.reshape(-1, 1), y, unseen.reshape(-1, 1), truth), truth[:50]
-    return Job(data, jwnn.identify, None, "identify DATA --inputs x0", peers, simulate)
+    given: dict[str, Any] = {"form": "narx", "lags": 3, "input_lags": 3, "delay": 0, "units": 6}
+    options = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in given.items())
+    command = f"identify DATA --inputs x0 {options} --no-polynomial"
+    identify = partial(jwnn.identify, polynomial=False, **given)
+    return Job(data, identify, None, command, peers, simulate)
 
 
 JOBS = {

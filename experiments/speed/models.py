@@ -1,4 +1,4 @@
-"""Every model through `fit`, which also trains on folds to measure its error."""
+"""Every model through `fit`, which also trains without a fifth of the rows, for its error."""
 
 from functools import partial
 
@@ -11,7 +11,8 @@ LARGER = [(9000, 3), (3500, 17), (1300, 100)]  # the models take these in turn
 
 
 def fit(name: str, rows: int, inputs: int) -> measuring.Timing:
-    return measuring.timed(problems.table(rows, inputs).case(partial(jwnn.fit, model=name)))
+    job = partial(jwnn.fit, model=name, validation=0.2)
+    return measuring.timed(problems.table(rows, inputs).case(job))
 
 
 def run(write: bool) -> None:
