@@ -1,4 +1,4 @@
-"""Learning from a stream: public tables beside River and padasip, changes, and the cost of a row."""
+"""Streams: public tables beside River and padasip, changes, and the cost of a row."""
 
 from collections.abc import Callable
 from functools import partial

@@ -21,7 +21,7 @@ from typing import Any
 
 import jwnn
 from jwnn.atomic import replacing
-from jwnn.cli import files, output
+from jwnn.cli import files, output, records
 from jwnn.errors import InputError
 
 _PICTURED_ROWS = 5000
@@ -35,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="MODEL", help="where to save it (default: in place of MODEL)")
     add("--table", metavar="OUT.csv", help="where to write the rows (default: standard output)")
     add("--weights", metavar="W", help="a column of weights; 2 counts a row twice")
+    add("--time", metavar="T", help="a plant's time column (default: the one it was identified with)")
     add("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
     add(
         "--checkpoint",
@@ -87,6 +88,10 @@ class _Learning:
         if not hasattr(fitted, "observe"):
             raise InputError(f"{arguments.model} holds a {fitted.name}, which cannot be updated.")
         self.fitted, self.arguments = fitted, arguments
+        self.is_plant = hasattr(fitted, "simulate")
+        if arguments.weights if self.is_plant else arguments.time:
+            option = "--weights is not for" if self.is_plant else "--time is only for"
+            raise InputError(f"{option} a model of a plant or a series.")
         self.groups = fitted.inputs, fitted.targets
         self.text_labels = [name for group in self.groups for name in group.text_labels]
         self.rows = self.used = self.saved = 0
@@ -101,11 +106,12 @@ class _Learning:
         for line in table.notes:
             output.note(line)
         frames = [self._as_numbers(frame) for frame in files.columns_for(table, *self.groups)]
-        name = self.arguments.weights
-        weights = files.select(table, [name]).to_numpy() if name else None
-        self.fitted, seen = self.fitted.observe(
-            *frames, weights=weights, level=self.arguments.level
-        )
+        name, more = self.arguments.weights, {}
+        if self.is_plant:
+            more["time"] = self._time_of(table)
+        elif name:
+            more["weights"] = files.select(table, [name]).to_numpy()
+        self.fitted, seen = self.fitted.observe(*frames, level=self.arguments.level, **more)
         encoded = (g.without_codes().encode(f) for g, f in zip(self.groups, frames, strict=True))
         self.used += int(np.isfinite(np.hstack(list(encoded))).all(1).sum())
         self.rows += len(table.frame)
@@ -126,7 +132,8 @@ class _Learning:
     def report(self) -> None:
         arguments, summary = self.arguments, self.fitted.summary
         if arguments.plot and self.used:
-            jwnn.plots.save(jwnn.plots.overview(self.fitted, *self.latest), arguments.plot)
+            draw = jwnn.plots.simulation if self.is_plant else jwnn.plots.overview
+            jwnn.plots.save(draw(self.fitted, *self.latest), arguments.plot)
         counts = {"rows_used": self.used, "rows_skipped": self.rows - self.used}
         figures = summary.as_dict() | counts | {"rows_used_in_all": summary.rows_used}
         text = f"Learnt {self.used} rows and skipped {self.rows - self.used}. Now:\n{summary}"
@@ -134,6 +141,12 @@ class _Learning:
             output.report(text, figures, arguments.json)
         else:
             output.note(text)
+
+    def _time_of(self, table: Any) -> Any:
+        """No column is guessed at, since a few rows do not show which one is the time."""
+        known = self.fitted.time_label
+        name = self.arguments.time or (known if known in table.frame.columns else None)
+        return records.time_of(table, name, []) if name else None
 
     def _as_numbers(self, frame: Any) -> Any:
         """A few rows do not show whether a word is a stray one, but the model knows."""

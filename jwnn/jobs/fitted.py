@@ -14,6 +14,7 @@ from jwnn.component import static
 from jwnn.errors import InputError
 from jwnn.jobs.intake.columns import Columns
 from jwnn.jobs.intake.data import encode_pair, whole_rows
+from jwnn.jobs.predicting import predict
 from jwnn.jobs.product import Product
 from jwnn.jobs.streams.describing import StreamUncertainty, summarise
 from jwnn.jobs.streams.resuming import as_learner
@@ -21,7 +22,6 @@ from jwnn.jobs.streams.rows import Seen, as_rows, side_by_side
 from jwnn.jobs.streams.running import Running
 from jwnn.jobs.streams.state import Learner
 from jwnn.jobs.summary import FitSummary
-from jwnn.jobs.predicting import predict
 from jwnn.jobs.uncertainty import Uncertainty
 from jwnn.metrics import rmse, robust_rmse
 from jwnn.models.base import Model
@@ -73,8 +73,9 @@ class Fitted(Product):
         _require_level(level)
         after, seen = self._learn(X, y, weights)
         predicted, half = seen[:, 0], seen[:, 1] * after._running.quantiles((1 + level) / 2)
-        band = map(self._like_y, (predicted, predicted - half, predicted + half))
-        return after, Seen(*band, np.fmax.reduce(seen[:, 2], axis=1))
+        outlier = np.fmax.reduce(seen[:, 2], axis=1)
+        predicted, half = self._like_y(predicted), self._like_y(half)
+        return after, Seen(predicted, predicted - half, predicted + half, outlier)
 
     def outlier_probability(self, X: Any, y: Any) -> NDArray:
         """One for each row: the largest over its targets, or NaN if the row cannot be judged."""
@@ -124,7 +125,7 @@ class Fitted(Product):
         return super().cautions(X) + lines
 
     def verify(self) -> None:
-        self.predict(np.full((1, len(self.inputs.used)), np.nan))
+        self.predict(np.full((2, len(self.inputs.used)), np.nan))
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

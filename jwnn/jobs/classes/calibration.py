@@ -9,6 +9,7 @@ from jwnn.component import Component
 
 _MOST_ROWS = 4000
 _BINS = 10
+_PACE, _LEAST_DOUBT = 0.01, 1e-4
 
 
 class Calibration(Component, kind="calibration"):
@@ -32,6 +33,20 @@ class Calibration(Component, kind="calibration"):
 
     def doubted(self, probabilities: Any) -> Any:
         return (1 - self.doubt) * probabilities + self.doubt * self.shares
+
+    def following(self, sure: NDArray, classes: NDArray, weights: NDArray) -> tuple[Self, NDArray]:
+        """With a doubt learnt row by row from undoubted probabilities, and what it made of each."""
+        doubt, doubts = float(self.doubt), []
+        right, chance = sure[np.arange(len(sure)), classes], self.shares[classes]
+        for own, share, weight in zip(
+            right.tolist(), chance.tolist(), weights.tolist(), strict=True
+        ):
+            doubts.append(doubt)
+            if weight > 0:
+                drawn = doubt * share / (doubt * share + (1 - doubt) * own + 1e-300)
+                doubt = max(doubt + min(_PACE * weight, 0.5) * (drawn - doubt), _LEAST_DOUBT)
+        found = self.replace(doubt=np.array(doubts)[:, None]).doubted(sure)
+        return self.replace(doubt=doubt), found
 
     def fitted(self, scores: NDArray, classes: NDArray, weights: NDArray) -> Self:
         """With the temperature and the doubt that make these held-out rows most likely."""

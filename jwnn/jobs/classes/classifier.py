@@ -14,11 +14,11 @@ from jwnn.jobs.classes import updating
 from jwnn.jobs.classes.calibration import Calibration, measures
 from jwnn.jobs.classes.labels import MISSING, UNSEEN, Labels
 from jwnn.jobs.intake.columns import Columns
+from jwnn.jobs.predicting import predict
 from jwnn.jobs.product import Product
 from jwnn.jobs.streams.rows import as_rows, side_by_side
 from jwnn.jobs.streams.running import Running
 from jwnn.jobs.summary import Summary, described
-from jwnn.jobs.predicting import predict
 from jwnn.models.base import Model
 from jwnn.scaling import Scaling
 from jwnn.shapes import Params
@@ -107,7 +107,7 @@ class Classifier(Product):
         rows = side_by_side(X, targets, weights)
         running, seen = Running.of(updating.as_learner(self)).learn(rows)
         learner, sure = running.learner(), seen[:, 0]
-        found = self.calibration.doubted(np.hstack([1 - sure, sure]) if count == 2 else sure)
+        sure = np.hstack([1 - sure, sure]) if count == 2 else sure
         used = np.isfinite(rows).all(1) & (rows[:, -1] > 0)
         fields = updating.fields(learner)
         summary = self.summary.replace(
@@ -121,7 +121,8 @@ class Classifier(Product):
             validation="nothing since it was updated",
             held_out=(),
         )
-        calibration = self.calibration.replace(temperature=1.0)
+        calibration = self.calibration.replace(shares=updating.shares(learner), temperature=1.0)
+        calibration, found = calibration.following(sure, classes * used, rows[:, -1] * used)
         after = self.replace(**fields, summary=summary, calibration=calibration)
         return after, SeenClasses(self._likeliest(found), found)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from numpy.typing import NDArray
 
 from jwnn.jobs.classes.labels import Labels
 from jwnn.jobs.streams.errors import Errors
@@ -11,6 +12,7 @@ from jwnn.jobs.streams.resuming import resume
 from jwnn.jobs.streams.state import Learner
 from jwnn.losses import Squared
 from jwnn.models import Probabilities
+from jwnn.models.base import FIXED
 from jwnn.scales import Fixed
 from jwnn.trainers import Recursive
 
@@ -43,6 +45,13 @@ def as_learner(classifier: Any) -> Learner:
         )
     learner.params["scores"][0]["gain"] /= calibration.temperature
     return learner
+
+
+def shares(learner: Learner) -> NDArray:
+    """Those that its scores are relative to."""
+    logits = np.ravel(learner.params[FIXED]["offset"])
+    odds = np.exp(np.append(0, logits) if len(logits) == 1 else logits)
+    return odds / odds.sum()
 
 
 def fields(learner: Learner) -> dict[str, Any]:

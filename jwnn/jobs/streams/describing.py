@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn.jobs.intake.columns import Columns
+from jwnn.jobs.predicting import predict
 from jwnn.jobs.streams.state import Learner
 from jwnn.jobs.summary import FitSummary, described, importance
-from jwnn.jobs.predicting import predict
 from jwnn.jobs.uncertainty import Posterior, Uncertainty
 from jwnn.models.vector import Flat
 

@@ -9,21 +9,21 @@ from jwnn.mixture import LEAST_WIDTH, Mixture
 from jwnn.noise import Noise
 from jwnn.shapes import PerOutput, Sample
 from jwnn.trainers.base import State
-from jwnn.trainers.tracking import Watch
+from jwnn.trainers.watching import Watch
 
 _SLOWEST = 0.002
 _DEGREES = 12.0
 
 
 class Errors(State, name="stream-errors"):
-    """Targets are on the first axis. An inlier's scale is `calibration`·√(σ(x)² + variance of ŷ)."""
+    """For each target, an inlier's scale is `calibration`·√(σ(x)² + variance of ŷ)."""
 
     knots: Any  # with `heights`, how a fit found σ to vary, as in `Noise`
     heights: Any
     law: Mixture  # its width is in the units of y
-    calibration: PerOutput
-    mean_square: PerOutput  # of the inliers' errors, lately
-    outliers: PerOutput  # how many rows were flagged
+    calibration: Any
+    mean_square: Any  # of the inliers' errors, lately
+    outliers: Any  # how many rows were flagged
     rows: Any  # how many were used, and how many skipped
 
     @classmethod

@@ -16,10 +16,9 @@ from jwnn.models.vector import Flat
 from jwnn.shapes import Params
 from jwnn.trainers.tracking import pinned
 
-
 MOST_PARAMETERS = 1000  # of a model that learns from a stream
-_STAYING = 0.07
-_SHELTER = 1e-3
+_STAYING = 0.07  # the share of the prior that a new unit has for its place and shape
+_SHELTER = 1e-3  # and that the older parameters keep
 _STILLNESS = 1e-4  # the variance left to the place and shape of a unit that serves elsewhere
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn import compiling
+from jwnn.jobs.predicting import in_chunks
 from jwnn.jobs.streams import warming
 from jwnn.jobs.streams.errors import Errors
 from jwnn.jobs.streams.growing import MOST_PARAMETERS, movable_units
 from jwnn.jobs.streams.state import Learner, Origin, StreamState
-from jwnn.jobs.predicting import in_chunks
 from jwnn.loop import cast_floats
 from jwnn.mixture import Mixture
 from jwnn.models import Elliptical, Linear, Model, Network, Probabilities, Sum
@@ -24,7 +24,7 @@ from jwnn.scaling import Scaling
 from jwnn.shapes import Params
 from jwnn.trainers import Recursive, Trainer, tracking
 
-_CAUTION = 0.1
+_CAUTION = 0.1  # the most variance that a batch fit leaves to a parameter, in σ²
 
 
 def network(choice: Model | str | None, units: int | None, inputs: int, targets: int) -> Model:
@@ -106,15 +106,12 @@ def resume(
         covariance = np.linalg.inv(np.diag(1 / prior) + seen / len(sample) * scaled.T @ scaled)
         covariance = _cautious(model, params, covariance, noise)
     tracked = tracking.start(covariance, prior, warming.levels(model, params, targets), noise, seen)
-    is_labels = isinstance(model, Probabilities)
-    again = Origin(
-        model if isinstance(model, Network | Linear) else top,
-        Recursive(loss=trainer.loss),
-        None,
-        0,
-        output_shape,
-    )
-    state = StreamState.begin(tracked, places, errors, None if is_labels else again)
+    if isinstance(model, Probabilities):
+        again = Origin(Probabilities(top), trainer, None, 0, output_shape)
+    else:
+        own = model if isinstance(model, Network | Linear) else top
+        again = Origin(own, Recursive(loss=trainer.loss), None, 0, output_shape)
+    state = StreamState.begin(tracked, places, errors, again)
     return Learner(model, params, trainer, scaling, state)
 
 

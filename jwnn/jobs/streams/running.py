@@ -12,12 +12,13 @@ from jwnn.jobs.streams.describing import FEWEST_FOR_INTERVALS
 from jwnn.jobs.streams.growing import grow
 from jwnn.jobs.streams.state import Learner, Origin
 from jwnn.jobs.streams.stepping import Halt, Packed
-from jwnn.models import Sum
-from jwnn.trainers.tracking import RECENT
+from jwnn.models import Probabilities, Sum
+from jwnn.trainers.watching import RECENT
 
 _SETTLED = 256  # first rows, after which a change ends the warm-up: older rows would undo it
-_USELESS_NOISE = 0.5
-_LOST_NOISE, _LOST_SHIFT, _LOST_DISTANCE = 10.0, 1e6, 30.0  # in standard units
+_USELESS_NOISE = 0.5  # of the spread of y
+_SURELY_WRONG = 0.8  # an error in a probability
+_LOST_NOISE, _LOST_SHIFT, _LOST_DISTANCE = 10.0, 1e14, 30.0  # in standard units
 
 
 class Running(NamedTuple):
@@ -45,7 +46,8 @@ class Running(NamedTuple):
         Also gives (rows, 3, targets): from before each row was learnt, the prediction, the scale
         of its error and the probability that the target is an outlier.
         """
-        running, seen = self, []
+        running = self
+        seen: list[NDArray] = []
         with jax.enable_x64():
             while len(rows) or not seen:
                 running, found = running._some(rows)
@@ -83,7 +85,7 @@ class Running(NamedTuple):
         return Running.of(grow(learner, x) if halt == Halt.GROW else _unsheltered(learner))
 
     def _relearnt(self) -> "Running":
-        assert self.origin
+        assert self.origin and self.origin.first_rows is not None
         before = self.learner()
         after = warming.untrained(self.origin)
         trainer = after.trainer
@@ -122,10 +124,12 @@ def _rows_to_start_again(learner: Learner, halt: Halt, x: NDArray) -> float:
     watch, anchors = learner.state.tracking.watch, learner.state.places.anchors
     if halt == Halt.GROW:
         return RECENT * (np.abs(x[:, None] - anchors).max(0).min() > _LOST_DISTANCE)
+    if isinstance(learner.model, Probabilities):  # which has no gradient where it is sure and wrong
+        return RECENT * (np.median(np.abs(watch.recent[:, 0]).max(0)) > _SURELY_WRONG)
     if watch.noise.max() > _LOST_NOISE or np.abs(watch.shifted).max() > _LOST_SHIFT:
         return RECENT
     useless = (watch.opened == watch.alarms) & (
         watch.noise > np.maximum(2 * watch.usual, _USELESS_NOISE)
     )
     holds_a_fit = isinstance(learner.model, Sum)
-    return max(watch.unrest.min(), 16) if useless.all() and not holds_a_fit else 0
+    return max(float(watch.unrest.min()), RECENT / 4) if useless.all() and not holds_a_fit else 0

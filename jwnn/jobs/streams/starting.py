@@ -34,6 +34,7 @@ def stream(
     targets: Names = 1,
     *,
     classes: Sequence[Any] | None = None,
+    dynamic: bool = False,
     model: Model | str | None = None,
     trainer: Trainer | str | None = None,
     units: int | None = None,
@@ -44,12 +45,19 @@ def stream(
 
     `inputs` and `targets` are counts, or names by which a data frame's columns are found. It
     finds its own scaling from the first rows. The other arguments are those of `fit`.
+    With `dynamic` it is a plant, or with `inputs=0` a series; only `units` and `seed` apply.
 
     >>> x = np.random.default_rng(0).uniform(0, 9, 500)
     >>> learner = stream(inputs=1).update(x, 100 + np.sin(x))
     >>> learner.predict([np.pi / 2]).round(1).tolist()
     [101.0]
     """
+    if dynamic:
+        from jwnn.jobs.dynamics.learning.young import YoungPlant
+
+        drives = None if isinstance(inputs, int) and not inputs else _columns(inputs, "inputs", "u")
+        unused = {"classes": classes, "model": model, "trainer": trainer, "loss": loss}
+        return YoungPlant.of(drives, _columns(targets, "targets", "y"), units, seed, unused)
     inputs, targets = _columns(inputs, "inputs", "x"), _columns(targets, "targets", "y")
     known = None if classes is None else Labels.given(classes, targets.labels[0])
     width = updating.outputs(known) if known else len(targets.used)
@@ -118,7 +126,7 @@ def _classifier(learner: Learner, inputs: Columns, known: Labels, empty: dict) -
 def _columns(given: Names, what: str, letter: str) -> Columns:
     if isinstance(given, Columns):
         return given
-    if isinstance(given, Integral) and 1 <= given <= MOST_INPUTS:
+    if isinstance(given, Integral) and 1 <= int(given) <= MOST_INPUTS:
         names = numbered(int(given), letter)
     elif isinstance(given, str) or np.ndim(given) == 1:
         names = [given] if isinstance(given, str) else list(map(str, given))  # type: ignore[arg-type]

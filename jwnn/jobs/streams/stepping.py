@@ -24,6 +24,7 @@ from jwnn.models.vector import Flat
 from jwnn.trainers import Recursive, tracking
 from jwnn.trainers.covariance import LANES, dot
 
+_NOISY = 3.0
 ROWS = 128  # in one call, at most
 
 
@@ -84,7 +85,7 @@ class _Settings(NamedTuple):
 
     model: Model
     trainer: Recursive
-    degrees: NDArray
+    degrees: Any
 
 
 class _Layout(NamedTuple):
@@ -154,9 +155,12 @@ def _row(learner: Learner, flat: Flat, theta: Array, row: Array) -> tuple[Array,
     # Beyond the data, y may move by half its spread for each spread of x.
     doubt = jnp.broadcast_to((remoteness / 2) ** 2, y.shape)
     learnt = jnp.where(remoteness < WILD, weights, 0)
-    # A logger that repeats a row would make the noise seem to vanish.
     noise, slot = watch.noise * stretch, errors.rows[0].astype(jnp.int32) % LATEST
-    repeated = (row == state.latest[slot - 1]).all() & (jnp.abs(error) < noise)
+    same = row == state.latest[slot - 1]
+    # A logger that repeats a row would make the noise seem to vanish, and a noisy sensor that is
+    # stuck at one wrong value, such as a code for "missing", would seem to be a lasting change.
+    stuck = same[inputs:-1] & (jnp.abs(error) > 3 * noise) & (noise > _NOISY * scaling.noise_floor)
+    repeated = jnp.where(same.all(), jnp.abs(error) < noise, stuck)
     sample = tracking.Measurement(
         error, jnp.where(known, jacobian, 0), learnt, stretch, doubt, repeated
     )

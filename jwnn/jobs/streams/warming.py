@@ -25,6 +25,7 @@ from jwnn.shapes import Params
 from jwnn.trainers import Recursive, tracking
 
 FIRST_ROWS = 1024
+# What the loss's c is divided by in each pass, so that outliers on one side cannot hold the fit.
 _STRICTNESS = (3.0, 3.0, 2.0, 1.5)
 _SAMPLE = 256
 _ANCHORS = 16
