@@ -30,6 +30,35 @@ def test_each_run_equals_that_run_alone():
     assert list(pd.DataFrame(table)["error"]) == sorted(row["error"] for row in table)
 
 
+LINE = jwnn.models.Function(lambda p, x: p[0] * x[0] + p[1], np.array([1.0, 0.0]))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("batching", ["loop", "vmap"])
+@pytest.mark.parametrize(
+    ("model", "trainer", "targets"),
+    [
+        ("multiresolution", "least-squares", 1),
+        ("neuron", "normalised", 2),
+        ("radial", "k-means", 1),
+        ("linear", "batch", 2),
+        ("linear", jwnn.trainers.Optax(epochs=2), 1),
+        (MODEL, Recursive(growth=jwnn.trainers.Growth()), 1),
+        (LINE + MODEL, "recursive", 1),
+    ],
+)
+def test_any_kind_of_run_equals_that_run_alone(model, trainer, targets, batching):
+    def both(X, y):
+        return X, np.column_stack([y, y + X[:, 0]]) if targets == 2 else y
+
+    options = {"model": model, "trainer": trainer, "validation": both(*HELD_OUT)}
+    for row in jwnn.sweep(*both(X, Y), over={"seed": [0, 1]}, batching=batching, **options):
+        alone = jwnn.fit(*both(X, Y), seed=row["seed"], **options)
+        unit = alone.scaling.y_spread if targets == 2 else 1
+        expected = np.mean(np.divide(alone.score(*both(*HELD_OUT))["robust_rmse"], unit))
+        assert row["error"] == pytest.approx(expected, rel=1e-5)
+
+
 def test_losses_numbers_and_seeds_share_one_program(compiled):
     losses = ["huber", "log-cosh", "fair", "arctan", "andrews", "geman-mcclure", "welsch"]
     over = {"loss": losses, "c": np.linspace(0.5, 4, 9), "model.width": [1, 2], "seed": range(2)}

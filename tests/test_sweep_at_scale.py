@@ -237,6 +237,11 @@ def test_the_shortcut_is_not_taken_where_it_would_change_the_errors(any_size_is_
     assert ways(table) == {("exact", "float64")}
 
 
+def test_a_sweep_over_the_block_is_left_as_it_is(any_size_is_large, monkeypatch):
+    monkeypatch.setattr(shortcut, "_TOLERANCE", 1e9)
+    assert ways(sweep(over=OVER | {"block": [1]})) == {("exact", "float64")}
+
+
 def test_a_run_that_overflows_in_the_shortcut_alone_is_repeated(any_size_is_large, monkeypatch):
     monkeypatch.setattr(shortcut, "trial_runs", lambda family: family[:6])
     X, y = noisy_ripple(5000)

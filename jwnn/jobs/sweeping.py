@@ -79,10 +79,11 @@ def sweep_prepared(
     grid = Grid(data, model, trainer, seed, axes)
     scorer = Scorer(grid, budget or Budget())
     with Checkpoint(len(grid), path, agreed_fingerprint(scorer, exact, path)) as results:
+        exact = exact or any(name.split(".")[-1] in ("block", "trainer") for name in axes)
+        families = [own for own in grid.families() if not results.done[own].all()]
+        quick = [not exact and _passes_trial(scorer, own, results) for own in families]
         done = results.done
-        families = [family for family in grid.families() if not done[family].all()]
-        quick = [not exact and _can_be_quick(scorer, family) for family in families]
-        tasks = [Task(family[~done[family]], q) for family, q in zip(families, quick, strict=True)]
+        tasks = [Task(own[~done[own]], way) for own, way in zip(families, quick, strict=True)]
         finished = int(done.sum())
         for task, measures in scorer.score(tasks):
             results.record(task, measures)
@@ -96,7 +97,7 @@ def sweep_prepared(
     return Ranking(_rows(grid, results), "error", axes, lambda r: fit_one(data, *grid.as_given(r)))
 
 
-def _can_be_quick(scorer: Scorer, family: np.ndarray) -> bool:
+def _passes_trial(scorer: Scorer, family: np.ndarray, results: Checkpoint) -> bool:
     """Whether the shortcut is worth taking, and leaves the errors of trial runs as they were."""
     trainer, seconds = scorer.grid[family[0]].trainer, partial(scorer.seconds, family[0])
     if not shortcut.is_worth_trying(trainer, len(family), seconds):
@@ -105,7 +106,10 @@ def _can_be_quick(scorer: Scorer, family: np.ndarray) -> bool:
     found: dict[bool, list[np.ndarray]] = {True: [], False: []}
     for task, measures in scorer.score([Task(trial, quick) for quick in found]):
         found[task.quick].append(measures)
-    return shortcut.agrees(np.concatenate(found[True]), np.concatenate(found[False]))
+    quick, exact = map(np.concatenate, found.values())
+    passed = shortcut.agrees(quick, exact)
+    results.record(Task(trial, passed), quick if passed else exact)
+    return passed
 
 
 def _rows(grid: Grid, results: Checkpoint) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from jwnn import compiling
 from jwnn.jobs.intake.data import Data
@@ -43,11 +43,15 @@ class Layout(NamedTuple):
     vmap: bool  # side by side, which suits an accelerator; otherwise one after another
 
 
-def place_folds(data: Data, dtype: DTypeLike) -> list[Fold]:
-    """Each fold on every device, with one size for all so that they share a program."""
+def place_folds(data: Data, quick: bool) -> list[Fold]:
+    """Each fold on every device, with one size for all so that they share a program.
+
+    A sweep that takes the shortcut is too long to gain from sharing it with other tables.
+    """
+    dtype, padded = (np.float32, int) if quick else (np.float64, padded_size)
 
     def same_size(by_fold: list[NDArray]) -> list[Rows]:
-        filled = [filled_rows(data, rows, padded_size(max(map(len, by_fold)))) for rows in by_fold]
+        filled = [filled_rows(data, rows, padded(max(map(len, by_fold)))) for rows in by_fold]
         return [Rows._make([X, y, weights[:, None]]) for X, y, weights in filled]
 
     folds = range(data.fold_count)

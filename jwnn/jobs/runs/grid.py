@@ -86,7 +86,8 @@ class Grid:
         model, trainer, seed = self.as_given(self.row(number))
         with jax.enable_x64():
             parts = self.data.scaling.convert((model, _with_switch(trainer, self._losses)))
-        return Run(*jax.tree.map(np.asarray, parts), seed=seed)
+        model, trainer = jax.tree.map(np.asarray, parts)
+        return Run(model, trainer, seed)
 
 
 def checked_axes(over: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:

@@ -1,9 +1,7 @@
 """From the numbers of runs to their held-out errors, on every core, device and host."""
 
-import itertools
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
-from operator import call
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -34,9 +32,7 @@ class Task(NamedTuple):
 class Scorer:
     def __init__(self, grid: Grid, budget: Budget) -> None:
         self.grid, self._data, self._budget = grid, grid.data, budget
-        self.folds = lru_cache(
-            lambda quick: batches.place_folds(grid.data, "f4" if quick else "f8")
-        )
+        self.folds = cache(partial(batches.place_folds, grid.data))
         self._start = lru_cache(_REMEMBERED_STARTS)(self._start_anew)
 
     def score(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, NDArray]]:
@@ -45,8 +41,10 @@ class Scorer:
         if not tasks:
             return
         # Planning a task compiles its program, and another core can compile its start meanwhile.
-        steps = [(partial(self._plan, t), partial(self.started, t.numbers[0])) for t in tasks]
-        plans = in_parallel(call, itertools.chain(*steps))[::2]
+        steps: list[Any] = []
+        for task in tasks:
+            steps += [partial(self._plan, task), partial(self.started, task.numbers[0])]
+        plans: list[Plan] = in_parallel(lambda step: step(), steps)[::2]
         sizes = hosts.gather([plan.runs for plan in plans]).min(0)
         pieces = [
             (task._replace(numbers=task.numbers[first : first + size]), plan.layout)
@@ -111,7 +109,7 @@ class Scorer:
         residuals = np.concatenate(by_fold, axis=1)
         finite = np.isfinite(residuals).all((1, 2))
         # A column for each run and target, each in one piece so that its sum is always the same.
-        columns = np.asfortranarray(np.hstack(np.where(finite[:, None, None], residuals, 0)))
+        columns = np.asfortranarray(np.hstack(list(np.nan_to_num(residuals, posinf=0, neginf=0))))
         floor, zeros = np.tile(data.scaling.noise_floor, len(finite)), np.zeros_like(columns)
         errors = robust_rmse(columns, zeros, data.weights[data.all_held_out()], floor)
         found = np.reshape([errors, rmse(columns, zeros)], (len(MEASURES), len(finite), -1))
