@@ -9,7 +9,6 @@ from functools import cache, wraps
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import find_top_trace, take_current_trace
 
@@ -50,15 +49,7 @@ def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Emit `function` whole. Dispatching each small operation costs a third of a recursive step."""
 
     def fused(*arguments: Any) -> Any:
-        # XLA makes an empty argument a constant, and aborts on a kernel that is handed one.
-        leaves, structure = jax.tree.flatten(arguments)
-
-        def kernel(*filled: Any) -> Any:
-            pairs = zip(filled, leaves, strict=True)
-            whole = [jnp.zeros(b.shape, b.dtype) if a is None else a for a, b in pairs]
-            return function(*structure.unflatten(whole))
-
-        result = jax.jit(kernel)(*(leaf if jnp.size(leaf) else None for leaf in leaves))
+        result = jax.jit(function)(*arguments)
         return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
 
     return fused

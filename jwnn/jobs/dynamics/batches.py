@@ -4,7 +4,10 @@ from functools import partial
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.flatten_util import ravel_pytree
 from numpy.typing import NDArray
 
 from jwnn import compiling
@@ -87,22 +90,31 @@ def _in_batches(function: partial, *arrays: object) -> tuple[NDArray, ...]:
 
 @compiling.jit
 def _start(
-    committee: Committee, window: Stretch, known: jax.Array, count: jax.Array
-) -> tuple[jax.Array, jax.Array]:
+    committee: Committee, window: Stretch, known: Array, count: Array
+) -> tuple[Array, Array]:
     return jax.vmap(committee.start)(window, known, count)
 
 
 @partial(compiling.jit, static_argnames="fuse")
 def _roll(
-    committee: Committee, count: int, states: jax.Array, u: jax.Array, fuse: bool
-) -> tuple[jax.Array, jax.Array]:
-    def along(committee: Committee, count: int, state: jax.Array, u: jax.Array) -> object:
-        def step(index: int, carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-            state, output = committee.advance(carry[0], u[index])
+    committee: Committee, count: Array, states: Array, u: Array, fuse: bool
+) -> tuple[Array, Array]:
+    # One vector goes in, since XLA aborts on a kernel with an argument that it finds no use for.
+    vector, unravel = ravel_pytree((committee, count.astype(float), states, u))
+
+    def kernel(vector: Array) -> tuple[Array, Array]:
+        return _each_run(*unravel(vector))
+
+    return (compiling.as_one_kernel(kernel) if fuse else kernel)(vector)
+
+
+def _each_run(committee: Committee, count: Array, states: Array, u: Array) -> tuple[Array, Array]:
+    def along(run: tuple[Array, Array]) -> tuple[Array, Array]:
+        def step(index: int, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+            state, output = committee.advance(carry[0], run[1][index])
             return state, jax.lax.dynamic_update_index_in_dim(carry[1], output, index, 0)
 
-        shape = jax.eval_shape(committee.advance, state, u[0])[1].shape
-        return jax.lax.fori_loop(0, count, step, (state, jax.numpy.zeros((len(u), *shape))))
+        outputs = jnp.zeros((u.shape[1], committee.members, committee.outputs))
+        return jax.lax.fori_loop(0, count.astype(int), step, (run[0], outputs))
 
-    single = compiling.as_one_kernel(along) if fuse else along
-    return jax.lax.map(lambda own: single(committee, count, *own), (states, u))
+    return jax.lax.map(along, (states, u))

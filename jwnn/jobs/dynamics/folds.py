@@ -1,5 +1,6 @@
 """Blocks of time to hold out, candidates trained without them, and their free-run errors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -11,7 +12,7 @@ from jwnn.jobs.dynamics.lags import age
 from jwnn.jobs.dynamics.plans import Plan
 from jwnn.jobs.dynamics.records import Records
 from jwnn.jobs.dynamics.stretches import ALL, cut, needed
-from jwnn.jobs.dynamics.structures import NARX, Structure, starting
+from jwnn.jobs.dynamics.structures import NARX, Structure, extended, starting
 from jwnn.jobs.dynamics.trials import Course, Trial
 
 _WORST = 5.0  # an error beyond this many spreads is no worse
@@ -43,15 +44,24 @@ class Fold:
         return type(self)(plan, self.chosen, course, self.judging)
 
     def replanned(self, plan: Plan) -> Self:
-        return replace(self, plan=plan, training=replace(self.training, worth=plan.worth))
+        course = _search_course(self.records, plan, self.chosen)
+        return replace(self, plan=plan, training=course)
 
     @property
     def records(self) -> Records:
         return self.training.stretches.records
 
-    def begin(self, structure: Structure, seed: list[int]) -> Trial:
-        """A new candidate, ready to be trained on free runs."""
+    def begin(self, structure: Structure, seed: list[int], earlier: Sequence[Entry] = ()) -> Trial:
+        """A new candidate, ready to be trained on free runs.
+
+        A structure not yet tried builds on the best of the `earlier` ones that it extends.
+        """
         rng = np.random.default_rng(seed)
+        parents = [one for one in earlier if structure.extends(one.trial.structure)]
+        parent = min(parents, key=lambda one: one.error, default=None)
+        untried = all(one.trial.structure != structure for one in earlier)
+        if untried and parent and not parent.trial.diverged:
+            return Trial(structure, extended(parent.trial.params, structure, rng))
         if structure.form == NARX:
             lags = structure.order, structure.input_lags, structure.delays
             system = realisation.autoregression(self.records, self.chosen, *lags)
@@ -72,10 +82,7 @@ class Fold:
             return Entry(trial, np.zeros(0), np.inf, np.inf)
         predicted = trial.run(self.judging)[1]
         found = error(self.judging, predicted)
-        # With one fold, the best of dozens is up to three standard errors luckier than it is good.
-        toll = 3 * min(self.plan.doubt, 0.3) * self.plan.is_long
-        score = found * np.exp(toll * np.log2(trial.structure.size(self.plan.signals)))
-        return Entry(trial, predicted, found, score)
+        return Entry(trial, predicted, found, found * self.plan.toll(trial.structure))
 
     def _line(self, structure: Structure) -> Trial:
         """A linear state-space model, trained from the best of a few subspace estimates."""
@@ -112,12 +119,11 @@ def make_folds(records: Records, plan: Plan) -> list[Fold]:
     if plan.horizon != ALL:
         steps, count = warmup + plan.horizon, max(int(mask.sum()) for mask in masks)
     count = min(count, max(2, 2 * _JUDGED_CELLS // steps))
-    length = 512 if plan.is_long else 256
     return [
         Fold(
             plan,
             ~mask,
-            training_course(records, plan, ~mask, length, _SEARCH_CELLS),
+            _search_course(records, plan, ~mask),
             Course(cut(records, run, count, steps, warmup), plan.signals, plan.capacities),
         )
         for mask, run in zip(masks, judged, strict=True)
@@ -129,11 +135,16 @@ def training_course(
 ) -> Course:
     """Stretches of up to `steps`, with up to `cells` samples. Its shape ignores `chosen`."""
     warmup = plan.signals.warmup
-    steps = max(min(steps, plan.usual_run, plan.samples // 3), 3 * warmup)
+    steps = max(min(steps, plan.usual_run), 3 * warmup)
     count = needed(records.live, steps, warmup)
     count *= 1 if plan.horizon == ALL else 3  # so that forecasts start from more samples
-    stretches = cut(records, chosen, max(2, min(count, cells // steps)), steps, warmup)
-    return Course(stretches, plan.signals, plan.capacities, plan.worth)
+    stretches = cut(records, chosen, max(1, min(count, cells // steps)), steps, warmup)
+    return Course(stretches, plan.signals, plan.capacities, plan.persistence)
+
+
+def _search_course(records: Records, plan: Plan, chosen: NDArray) -> Course:
+    steps = plan.steps(lasting=4) if plan.is_long else min(256, plan.samples // 3)
+    return training_course(records, plan, chosen, steps, max(_SEARCH_CELLS, 6 * steps))
 
 
 def squared_errors(course: Course, predicted: NDArray) -> tuple[NDArray, NDArray]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jwnn.errors import InputError
-from jwnn.jobs.dynamics.lags import runs
+from jwnn.jobs.dynamics.lags import period, runs
 from jwnn.jobs.dynamics.realisation import likely_delays, likely_lags
 from jwnn.jobs.dynamics.records import Records
 from jwnn.jobs.dynamics.stretches import ALL
@@ -15,7 +15,6 @@ from jwnn.jobs.dynamics.structures import FORMS, NARX, STATE_SPACE, Signals, Str
 SERIES_HORIZON = 10
 LONG = 5000  # samples, from which a record bears larger models and needs only one fold
 _FEWEST_IN_A_RUN = 12
-_BRIEF = 20  # errors that last no longer than this count as independent
 
 
 class Wishes(NamedTuple):
@@ -51,6 +50,7 @@ class Plan(NamedTuple):
     horizon: int  # of the free runs that are trained and judged
     samples: int
     usual_run: int  # the length of the run that the median sample lies in
+    distinct: int  # samples, less those of an experiment that only repeats itself
     persistence: float = 1.0  # how many samples the best linear model's errors last
 
     @property
@@ -58,14 +58,22 @@ class Plan(NamedTuple):
         return self.samples >= LONG
 
     @property
-    def worth(self) -> float:
-        """The weight of a sample in training."""
-        return float(np.clip(_BRIEF / self.persistence, 0.02, 1))
-
-    @property
     def doubt(self) -> float:
-        """The relative standard error of an RMSE over a fifth of the samples."""
-        return (self.persistence / (2 * self.samples / 5)) ** 0.5
+        """The relative standard error of an RMSE over a fifth of the distinct samples."""
+        return (self.persistence / (2 * self.distinct / 5)) ** 0.5
+
+    def toll(self, structure: Structure) -> float:
+        """The factor on its held-out error, for its size.
+
+        The best of a wide search is up to three standard errors luckier than it is good. A short
+        record averages many candidates instead.
+        """
+        doublings = np.log2(structure.size(self.signals))
+        return float(np.exp(3 * min(self.doubt, 0.3) * doublings)) if self.is_long else 1.0
+
+    def steps(self, lasting: int) -> int:
+        """The length of a stretch that holds this many independent errors."""
+        return int(np.clip(2 ** np.ceil(np.log2(lasting * self.persistence)), 512, 512 * lasting))
 
     def linear(self, delays: tuple[int, ...]) -> list[Structure]:
         orders = [1, 2, 3, 4, 5, 6, 8] if self.signals.inputs else [1, 2, 3, 4, 6, 9]
@@ -87,12 +95,14 @@ class Plan(NamedTuple):
         spaces += [
             Structure(STATE_SPACE, lowest[0], 1, c, 2 + 2 * c, saturating=True) for c in (1, 2)
         ]
-        narx = [self._narx(2, 1, 4)._replace(saturating=True), self._narx(2, 2, 8)]
+        narx = [self._narx(2, 1, 4)._replace(saturating=True, driven=False), self._narx(2, 2, 8)]
         narx += [self._narx(6, 4, 8), self._narx(2, 4, 0)._replace(polynomial=True)]
         if not self._has(STATE_SPACE):
             narx += [self._narx(lags, 4, 8) for lags in (3, 4, 9, line.order)]
             narx += [self._narx(line.order, channels, 4) for channels in (1, 2)]
-        return [one for one in self._allowed([*spaces, *narx], delays) if one.channels]
+        return self._supported(
+            [one for one in self._allowed([*spaces, *narx], delays) if one.channels]
+        )
 
     def neighbours(self, structure: Structure) -> list[Structure]:
         """Structures one step away, the likeliest to help first."""
@@ -101,14 +111,29 @@ class Plan(NamedTuple):
 
         def changed() -> Iterator[Structure]:
             yield structure._replace(order=order + 1, input_lags=input_lags + narx)
-            yield structure._replace(saturating=bool(units) and not structure.saturating)
+            if units:
+                yield structure._replace(saturating=not structure.saturating)
             yield structure._replace(units=units + 4)
             yield structure._replace(channels=channels + 1)
             yield structure._replace(polynomial=not polynomial, units=units or 4)
             yield structure._replace(channels=max(channels - 1, 1))
             yield structure._replace(order=max(order - 1, 1))
+            yield structure._replace(driven=True)
 
-        return self._allowed(changed(), structure.delays)
+        return self._supported([structure, *self._allowed(changed(), structure.delays)])
+
+    def _supported(self, structures: list[Structure]) -> list[Structure]:
+        """Those with at most two parameters for each independent error, or else the smallest.
+
+        Larger ones can learn a slow experiment by heart, and held-out repeats would not show it.
+        """
+        sizes = [one.size(self.signals) for one in structures]
+        most = max(2 * self.distinct / self.persistence, 1.2 * min(sizes, default=0))
+        return [
+            one
+            for one, size in zip(structures, sizes, strict=True)
+            if size <= most or not self.is_long
+        ]
 
     def _narx(self, lags: int, *network: int) -> Structure:
         largest = max((one for one in self.capacities if one.form == NARX), default=None)
@@ -166,7 +191,8 @@ def make_plan(records: Records, wishes: Wishes, max_history: int) -> Plan:
         delays = list(dict.fromkeys([*delays, *(tuple(one.tolist()) for one in nearby)]))
     horizon = ALL if inputs else SERIES_HORIZON
     signals = Signals(inputs, outputs, warmup)
-    return Plan(signals, wishes, capacities, delays, horizon, samples, usual_run)
+    repeat = period(records.u, 20 * warmup) if inputs else None
+    return Plan(signals, wishes, capacities, delays, horizon, samples, usual_run, repeat or samples)
 
 
 def _plant_sizes(

@@ -23,21 +23,27 @@ class Found(NamedTuple):
 
 
 def search(folds: list[Fold], plan: Plan, seed: int, progress: Progress | None) -> Found:
-    line, delays = _search_lines(folds, plan, stage(progress, 0, 0.3))
+    lines, delays = _search_lines(folds, plan, stage(progress, 0, 0.3))
+    line = _simplest_good(lines)
     if plan.signals.inputs:
         lasting = [persistence(f.judging, e.predicted) for f, e in zip(folds, line, strict=True)]
         plan = plan._replace(persistence=float(np.median(lasting)))
         folds = [fold.replanned(plan) for fold in folds]
+        line = _simplest_good(
+            [
+                [e._replace(score=e.error * plan.toll(e.trial.structure)) for e in own]
+                for own in lines
+            ]
+        )
     best = line[0].trial.structure
-    structures = [one for own in delays for one in plan.nonlinear(own, best)]
-    if len(delays) > 1:  # each structure gets one of the two delays
-        half = len(structures) // 2
-        structures = structures[:half:2] + structures[half + 1 :: 2]
+    options = [plan.nonlinear(own, best) for own in delays]
+    # A doubtful delay goes to every other structure.
+    structures = [own[k % len(own)] for k, own in enumerate(zip(*options, strict=True))]
     pool: Pool = [[] for _ in folds]
-    generations = (3 if plan.is_long else 2) if structures else 0
+    generations = (3 if len(folds) == 1 else 2) if structures else 0
     for generation in range(generations):
         span = 0.3 + 0.7 * np.array([generation, generation + 1]) / generations
-        raced = _race(folds, structures, [seed, generation], stage(progress, *span))
+        raced = _race(folds, structures, pool, [seed, generation], stage(progress, *span))
         pool = [old + new for old, new in zip(pool, raced, strict=True)]
         structures = _offspring(plan, pool)
     return Found(folds, line, [sorted(entries, key=lambda entry: entry.score) for entries in pool])
@@ -45,8 +51,8 @@ def search(folds: list[Fold], plan: Plan, seed: int, progress: Progress | None) 
 
 def _search_lines(
     folds: list[Fold], plan: Plan, progress: Progress | None
-) -> tuple[list[Entry], list[tuple[int, ...]]]:
-    """The best linear model, and the delays that deserve a place in the race."""
+) -> tuple[Pool, list[tuple[int, ...]]]:
+    """Linear models, and the delays that deserve a place in the race."""
     plain, *others = plan.delays
     pool = _enter(folds, _spread_out(plan.linear(plain)), [0], 1, stage(progress, 0, 0.8))
     delays = [plain]
@@ -58,6 +64,10 @@ def _search_lines(
         ratio = min(_scores(rivals).values()) / min(_scores(pool).values())
         delays = [delayed] if ratio < 0.7 else [plain, delayed] if ratio < 1.02 else [plain]
         pool = [old + new for old, new in zip(pool, rivals, strict=True)]
+    return pool, delays
+
+
+def _simplest_good(pool: Pool) -> list[Entry]:
     scores = _scores(pool)
     if not np.isfinite(least := min(scores.values())):
         raise DivergenceError(
@@ -66,15 +76,19 @@ def _search_lines(
         )
     close = [one for one, score in scores.items() if score <= _SIMPLER * least]
     best = min(close, key=lambda one: (one.order, scores[one]))
-    return [next(e for e in entries if e.trial.structure == best) for entries in pool], delays
+    return [next(e for e in entries if e.trial.structure == best) for entries in pool]
 
 
 def _race(
-    folds: list[Fold], structures: list[Structure], seed: list[int], progress: Progress | None
+    folds: list[Fold],
+    structures: list[Structure],
+    earlier: Pool,
+    seed: list[int],
+    progress: Progress | None,
 ) -> Pool:
     """All train a little, and each fold's better half goes on, again and again."""
-    laps = (3, 6) if folds[0].plan.is_long else (2,)
-    pool = _enter(folds, structures, seed, 3, stage(progress, 0, 0.6))
+    laps = (3, 6) if len(folds) == 1 else (2,)
+    pool = _enter(folds, structures, seed, 3, stage(progress, 0, 0.6), earlier)
     for lap, rounds in enumerate(laps, 1):
         pool = [sorted(entries, key=lambda entry: entry.score) for entries in pool]
         going = range(max(2, len(structures) >> lap))[: len(structures)]
@@ -96,10 +110,12 @@ def _enter(
     seed: list[int],
     rounds: int,
     progress: Progress | None,
+    earlier: Pool | None = None,
 ) -> Pool:
     def attempt(task: tuple[int, int]) -> Entry:
         k, index = task
-        return folds[k].entered(folds[k].begin(structures[index], [*seed, *task]), rounds)
+        trial = folds[k].begin(structures[index], [*seed, *task], earlier[k] if earlier else ())
+        return folds[k].entered(trial, rounds)
 
     tasks = [(k, index) for k in range(len(folds)) for index in range(len(structures))]
     outcomes = in_parallel(attempt, tasks, progress)

@@ -13,7 +13,7 @@ from jwnn.jobs.parallel import Progress, in_parallel, stage
 
 _MEMBERS = 16
 _FINALISTS = 6
-_LONG_STEPS, _MOST_CELLS = 4096, 2**16
+_MOST_CELLS = 2**16
 _CLEARLY = 0.97  # of the simpler model's error
 
 
@@ -30,13 +30,12 @@ def select(found: Found, progress: Progress | None) -> Selection:
     shape = folds[0].training.stretches.samples.shape
     steps, cells = shape[1], shape[0] * shape[1]
     if plan.is_long:  # slow errors show only in long runs, which were too costly for the search
-        slow = plan.persistence > steps / 20
-        steps, cells = _LONG_STEPS if slow else steps, _MOST_CELLS
+        steps, cells = plan.steps(lasting=16), _MOST_CELLS
         fold = folds[0].lengthened(steps, cells)
-        plan = fold.plan
         finalists = [entry.trial._replace(state=None) for entry in line + pool[0][:_FINALISTS]]
         entries = in_parallel(lambda one: fold.entered(one, 3), finalists, stage(progress, 0, 0.7))
-        line, pool = entries[:1] if np.isfinite(entries[0].error) else line, [entries[1:]]
+        plan, pool = fold.plan, [entries[1:]]
+        line = entries[:1] if np.isfinite(entries[0].error) else line
 
     pool = [[entry for entry in entries if np.isfinite(entry.error)] for entries in pool]
     teams, predictions = [[entry] for entry in line], [entry.predicted for entry in line]
@@ -50,10 +49,12 @@ def select(found: Found, progress: Progress | None) -> Selection:
         if wanted or likely < _CLEARLY * _error(folds, predictions):
             teams, predictions = best, blind
     members = [entry.trial._replace(state=None) for team in teams for entry in team]
+    if plan.is_long:  # and a drift only in the longest
+        steps = plan.steps(lasting=64) if steps > 512 else steps
     everything = training_course(records, plan, records.live, steps, cells)
 
     def finish(trial: Trial) -> tuple[float, Trial]:
-        trained = trial.trained(everything, 3, plan.horizon)
+        trained = trial.trained(everything, 6 if plan.is_long else 3, plan.horizon)
         trained = trial if trained.diverged else trained
         return error(everything, trained.run(everything, plan.horizon)[1]), trained
 
@@ -74,9 +75,10 @@ def _team(fold: Fold, entries: list[Entry], share: NDArray | float = 1.0) -> lis
     """The best few. Where the samples tell them apart, more must clearly beat fewer."""
 
     def together(team: list[Entry]) -> float:
-        return error(fold.judging, _jointly(team), share)
+        toll = np.mean([entry.score / entry.error for entry in team])
+        return error(fold.judging, _jointly(team), share) * toll
 
-    ranked = sorted(entries, key=lambda entry: together([entry]) * entry.score / entry.error)
+    ranked = sorted(entries, key=lambda entry: together([entry]))
     if not fold.plan.is_long:
         most = _MEMBERS // 4
         return [one for one in ranked[:most] if together([one]) < 2 * together(ranked[:1])]

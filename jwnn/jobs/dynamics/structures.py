@@ -33,6 +33,7 @@ class Structure(NamedTuple):
     units: int = 0
     polynomial: bool = False
     saturating: bool = False  # whether the units level off
+    driven: bool = True  # whether the network sees the inputs, or they act linearly
     delays: tuple[int, ...] = ()  # of each input
 
     def model(self, signals: Signals) -> Feedback:
@@ -47,18 +48,24 @@ class Structure(NamedTuple):
         return self._make(map(max, zip(self, *others, strict=True)))
 
     def size(self, signals: Signals) -> int:
-        """About how many parameters it trains."""
+        """About how many parameters it trains. The cubic's are free, since it alone extrapolates."""
         model = self.model(signals)
         values = signals.outputs + model.order * (self.form == STATE_SPACE)
         regressors, exits = model.order + model.drives, min(self.channels, values)
-        terms = len(Polynomial().terms(self.channels)) * self.polynomial
-        network = self.units * (self.channels + 1 + exits) + terms * exits
-        return (values + self.channels) * (regressors + 1) + network
+        network = self.units * (self.channels + 1 + exits)
+        seen = regressors if self.driven else model.order
+        return values * (regressors + 1) + self.channels * (seen + 1) + network
 
     def holds(self, other: "Structure") -> bool:
         """Whether `other` can train in this structure's program."""
         sizes = zip(self[1:5], other[1:5], strict=True)
         return self.form == other.form and all(own >= theirs for own, theirs in sizes)
+
+    def extends(self, other: "Structure") -> bool:
+        """Whether this is `other` with more in its network."""
+        same = self[:3] == other[:3] and self[-2:] == other[-2:]
+        same &= self.saturating == other.saturating or not other.units
+        return same and self != other and self.holds(other) and self.polynomial >= other.polynomial
 
     def __str__(self) -> str:
         lags = f"NARX with {self.order} output lag(s)"
@@ -95,15 +102,32 @@ def starting(structure: Structure, system: System, rng: np.random.Generator) -> 
     fixed = {
         "gain": system.gain,
         "switches": np.ones(regressors - order),
+        "driven": np.array(float(structure.driven)),
     }
+    entry = directions(regressors, channels).T
+    if not structure.driven:  # states go from slow to fast, and the fast are likelier to matter
+        entry = np.eye(regressors)[order - 1 - np.arange(channels) % order]
     return {
         "bias": system.bias,
         "linear": system.linear,
-        "entry": directions(regressors, channels).T,
+        "entry": entry,
         "exit": directions(values, exits),
         "network": ({"bias": np.zeros(exits), "units": ridge}, polynomial),
         FIXED: fixed if system.whitened is None else fixed | {"whitened": system.whitened},
     }
+
+
+def extended(params: Params, new: Structure, rng: np.random.Generator) -> Params:
+    """The same function as `params`, with a new start for whatever `new` adds."""
+    system = System(params["linear"], params["bias"], *map(params[FIXED].get, ("gain", "whitened")))
+    fresh = starting(new, system, rng)
+    merged = jax.tree.map(_laid_over, params, fresh)
+    for part, own in zip(merged["network"], fresh["network"], strict=True):
+        part.get("units", part)[FIXED] = own.get("units", own)[FIXED]
+    # An old unit must not start to read a new channel.
+    channels, units = params["network"][0]["units"]["directions"].shape
+    merged["network"][0]["units"]["directions"][channels:, :units] = 0
+    return merged
 
 
 def resized(params: Params, old: Structure, new: Structure, signals: Signals) -> Params:
@@ -118,14 +142,15 @@ def resized(params: Params, old: Structure, new: Structure, signals: Signals) ->
     blank = System(np.zeros((values, after.order + after.drives)), *np.zeros((2, values)), whitened)
     like = starting(new, blank, np.random.default_rng(0))
 
-    def fit(array: NDArray, shape: tuple[int, ...]) -> NDArray:
-        common = tuple(slice(min(sizes)) for sizes in zip(array.shape, shape, strict=True))
-        fitted = np.zeros(shape)
-        fitted[common] = array[common]
-        return fitted
-
     params = dict(params)
     for name in ("linear", "entry"):  # their columns are the state and then the drive
         state, drive = np.hsplit(params[name], [before.order])
-        params[name] = np.hstack([fit(state, (len(state), after.order)), drive])
-    return jax.tree.map(lambda array, target: fit(array, target.shape), params, like)
+        params[name] = np.hstack([_laid_over(state, np.zeros((len(state), after.order))), drive])
+    return jax.tree.map(lambda array, target: _laid_over(array, 0 * target), params, like)
+
+
+def _laid_over(array: NDArray, ground: NDArray) -> NDArray:
+    common = tuple(slice(min(sizes)) for sizes in zip(array.shape, ground.shape, strict=True))
+    result = np.array(ground)
+    result[common] = array[common]
+    return result

@@ -20,6 +20,8 @@ from jwnn.scales import Learnt
 from jwnn.shapes import Params
 from jwnn.trainers import LevenbergMarquardt, Rows
 
+_BRIEF = 20  # errors that last no longer than this count as independent
+
 # Candidates train in short rounds of one compiled program, so that any length costs no compiling.
 # The errors of a simulation have long tails of their own, so the loss turns robust late.
 TRAINER = LevenbergMarquardt(
@@ -34,7 +36,7 @@ class Course:
     stretches: Stretches
     signals: Signals
     capacities: tuple[Structure, ...]
-    worth: float = 1.0  # of a sample, where errors last so long that neighbours repeat each other
+    persistence: float = 1.0  # how many samples the errors of a free run last
     _rows: dict[Any, Rows] = field(default_factory=dict, init=False)
 
     def capacity(self, structure: Structure) -> Structure:
@@ -47,7 +49,9 @@ class Course:
             X = self.stretches.rows(capacity.model(self.signals), structure.delays, horizon)
             # Until its lags are filled, a NARX model predicts from guesses.
             skip = max(capacity.order, capacity.input_lags) * (capacity.form == NARX)
-            weights = self.worth * self.stretches.weights(min(skip, self.stretches.warmup))
+            weights = self.stretches.weights(min(skip, self.stretches.warmup))
+            # Where errors last, neighbouring samples repeat each other and count for less.
+            weights *= np.clip(_BRIEF / min(self.persistence, horizon + 1), 0.02, 1)
             self._rows[key] = jax.device_put(Rows(X, self.stretches.targets(), weights))
         return self._rows[key]
 

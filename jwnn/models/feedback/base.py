@@ -59,7 +59,8 @@ class Feedback(Model, listed=False):
         v = params["bias"] + dot(params["linear"], z)
         if self.network is None:
             return v
-        inner = self.network.apply(params["network"], dot(params["entry"], z))
+        seen = z * jnp.where(np.arange(len(z)) < self.order, 1, params[FIXED].get("driven", 1))
+        inner = self.network.apply(params["network"], dot(params["entry"], seen))
         return v + params[FIXED]["gain"] * dot(params["exit"], inner)
 
     def step(self, params: Params, state: Array, sample: Stretch) -> tuple[Array, Array]:
