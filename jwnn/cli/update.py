@@ -35,7 +35,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="MODEL", help="where to save it (default: in place of MODEL)")
     add("--table", metavar="OUT.csv", help="where to write the rows (default: standard output)")
     add("--weights", metavar="W", help="a column of weights; 2 counts a row twice")
-    add("--time", metavar="T", help="a plant's time column (default: the one it was identified with)")
+    add(
+        "--time",
+        metavar="T",
+        help="a plant's time column (default: the one it was identified with)",
+    )
     add("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
     add(
         "--checkpoint",
@@ -112,7 +116,8 @@ class _Learning:
         elif name:
             more["weights"] = files.select(table, [name]).to_numpy()
         self.fitted, seen = self.fitted.observe(*frames, level=self.arguments.level, **more)
-        encoded = (g.without_codes().encode(f) for g, f in zip(self.groups, frames, strict=True))
+        given = zip(self.groups, frames, strict=True)
+        encoded = (group.without_codes().encode(frame) for group, frame in given if group.used)
         self.used += int(np.isfinite(np.hstack(list(encoded))).all(1).sum())
         self.rows += len(table.frame)
         if self.arguments.plot:

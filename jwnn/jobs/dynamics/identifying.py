@@ -10,7 +10,8 @@ import numpy as np
 from jwnn.errors import InputError, unknown
 from jwnn.jobs.dynamics.committee import Committee
 from jwnn.jobs.dynamics.folds import make_folds
-from jwnn.jobs.dynamics.lags import lagged
+from jwnn.jobs.dynamics.learning.following import sample_of
+from jwnn.jobs.dynamics.learning.reviews import gate_for
 from jwnn.jobs.dynamics.outlook import Outlook
 from jwnn.jobs.dynamics.plans import Wishes, make_plan
 from jwnn.jobs.dynamics.plant import Plant
@@ -50,10 +51,9 @@ def identify(
     "state-space"), `lags` and `input_lags` (of a NARX model), `order` (of a state-space model),
     `delay`, `units` and `polynomial` is chosen on the free-run error of held-out blocks.
     """
-    counts = {"max_history": max_history, "lags": lags, "input_lags": input_lags, "order": order}
-    for name, count in (counts | {"units": units}).items():
-        if count is not None or name == "max_history":
-            _require_count(name, count, least=int(name != "units"), most=_MOST[name])
+    check_counts(
+        max_history=max_history, lags=lags, input_lags=input_lags, order=order, units=units
+    )
     if form is not None and form not in FORMS:
         raise unknown("form", form, FORMS)
     given = _as_records(u, y, time, records)
@@ -68,8 +68,7 @@ def identify(
     chosen = select(found, stage(progress, 0.7, 0.95))
     committee, best = Committee.of(chosen.members, plan.signals), chosen.members[0].structure
 
-    calm = np.where(data.live[:, None], data.y, np.nan)
-    gate = 1.5 * np.nanmax([np.abs(calm - lagged(calm, [lag])) for lag in (1, 2)], axis=(0, 1))
+    gate = gate_for(np.where(data.live[:, None], data.y, np.nan))
     held = sum(int(np.sum(data.live & ~fold.chosen)) for fold in folds)
     runs = "free runs" if plan.signals.inputs else f"forecasts 1 to {plan.horizon} steps ahead"
     summary = PlantSummary(
@@ -106,7 +105,14 @@ def identify(
         output_range=np.quantile(data.y[data.live], [0, 1], axis=0),
         output_shape=data.output_shape,
         time_label=time_label if isinstance(time_label, str) else None,
+        sample=sample_of(data),
     )
+
+
+def check_counts(**counts: Any) -> None:
+    for name, count in counts.items():
+        if count is not None or name == "max_history":
+            _require_count(name, count, least=int(name != "units"), most=_MOST[name])
 
 
 def _as_records(u: Any, y: Any, time: Any, records: Any) -> list[tuple[Any, Any, Any]]:

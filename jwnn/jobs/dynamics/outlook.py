@@ -82,6 +82,29 @@ class Outlook(Component, kind="outlook"):
         ]
         return np.column_stack(scales)
 
+    def farness(self, horizons: NDArray) -> NDArray:
+        """0 for the next sample, rising to 1 where the band stops widening."""
+        return np.clip(np.log(horizons) / max(self.noises[0].knots[0, -1], 1e-9), 0, 1)
+
+    def widened(self, near: NDArray, far: NDArray) -> Self:
+        """With the logarithm of each output's band raised by `near` at first, and `far` at last."""
+
+        def raised(noise: Noise, near: float, far: float) -> Noise:
+            rise = near + (far - near) * self.farness(np.exp(noise.knots[0]))
+            return noise.replace(heights=noise.heights + np.outer([1, 0], rise))
+
+        return self.replace(noises=tuple(map(raised, self.noises, near, far)))
+
+    def evened(self) -> Self:
+        """With a band that no longer depends on the prediction, for a plant that has changed."""
+
+        def even(noise: Noise) -> Noise:
+            by_horizon, by_prediction = noise.heights
+            heights = np.stack([by_horizon + by_prediction.mean(), 0 * by_prediction])
+            return noise.replace(heights=heights)
+
+        return self.replace(noises=tuple(map(even, self.noises)))
+
 
 def _recent(errors: NDArray) -> NDArray:
     return errors[:, :_RECENT].reshape(len(errors), -1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,10 @@ from jwnn.errors import InputError
 from jwnn.jobs.dynamics import linearizing
 from jwnn.jobs.dynamics.committee import Committee
 from jwnn.jobs.dynamics.lags import interpolated
+from jwnn.jobs.dynamics.learning.clock import Clock
+from jwnn.jobs.dynamics.learning.following import Follower, Learning
+from jwnn.jobs.dynamics.learning.observing import Observer, counted, require_level
+from jwnn.jobs.dynamics.learning.young import Youth
 from jwnn.jobs.dynamics.linearizing import Linearization
 from jwnn.jobs.dynamics.outlook import Outlook
 from jwnn.jobs.dynamics.records import encode_inputs, find_live
@@ -35,7 +39,7 @@ class Band(NamedTuple):
     upper: NDArray
 
 
-class Plant(Product):
+class Plant(Product, Observer):
     """A fitted dynamic system. Given a `level`, such as 0.95, its predictions come as a `Band`.
 
     Given `time`, a stamp for each row, samples that it skips count as missing.
@@ -51,6 +55,10 @@ class Plant(Product):
     output_range: NDArray
     output_shape: tuple[int, ...] = static()
     time_label: str | None = static(default=None)
+    sample: NDArray | None = None  # of the training rows, until the first update has read it
+    learning: Learning | None = None
+    youth: Youth | None = None  # of a plant that started from nothing
+    clock: Clock = Clock()
 
     @property
     def dt(self) -> float | None:
@@ -195,6 +203,37 @@ class Plant(Product):
     def _runner(self) -> Runner:
         return Runner(*(getattr(self, name) for name in Runner._fields))
 
+    def _follower(self) -> Follower:
+        if self.learning:
+            return Follower(self._runner, self.learning)
+        assert self.sample is not None
+        error = np.array(self.summary.held_out_error) / self.scaling.y_spread
+        trained = self.sample, self.summary.rows_used, error, self.scaling.noise_floor
+        return Follower.begin(self._runner, *trained)
+
+    def _standard_rows(self, rows: NDArray) -> NDArray:
+        u, y = np.hsplit(rows, [self.committee.inputs])
+        return np.hstack([self.scaling.standard_x(u), self.scaling.standard_y(y)])
+
+    def _continuing(self, rows: NDArray) -> Self:
+        """Ready for the rows after these, on which it was trained."""
+        with jax.enable_x64():
+            learning = self._follower().after_rows(self._standard_rows(rows)).learning
+        return self.replace(sample=None, learning=learning)
+
+    def _learn(self, rows: NDArray, given: NDArray) -> tuple[Self, NDArray]:
+        with jax.enable_x64(), np.errstate(all="ignore"):
+            (runner, learning), seen = self._follower().learn(self._standard_rows(rows))
+        seen[:, 0], seen[:, 1] = self.scaling.user_y(seen[:, 0]), seen[:, 1] * self.scaling.y_spread
+        summary = counted(self.summary, rows, given, seen[:, 2]).replace(
+            validation="the latest rows, before they were learnt",
+            held_out_error=tuple((learning.error * self.scaling.y_spread).tolist()),
+            linear_error=None,
+            changes=tuple(map(round, learning.changes)),
+        )
+        after = self.replace(**runner._asdict(), summary=summary, sample=None, learning=learning)
+        return after, seen
+
     def _record(self, u: Any, y: Any, time: Any, what: str = "u") -> tuple[NDArray, ...]:
         """The inputs and outputs on an even grid of time, and where the given rows lie on it."""
         y = self._standard_y(y)
@@ -231,8 +270,7 @@ class Plant(Product):
 
         if level is None:
             return like_y(standard)
-        if not 0 < level < 1:
-            raise InputError(f"level must be between 0 and 1, such as 0.95, but it is {level}.")
+        require_level(level)
         half = self.outlook.half_width(horizons, standard, level)
         return Band(like_y(standard), like_y(standard - half), like_y(standard + half))
 

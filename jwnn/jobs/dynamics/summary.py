@@ -21,8 +21,9 @@ class PlantSummary(Summary):
     warmup: int = static()  # and the most that it reads
     validation: str = static()
     held_out_error: PerTarget = static()
-    linear_error: PerTarget = static()
+    linear_error: PerTarget | None = static()  # None once the plant has learnt from a stream
     outliers: tuple[int, ...] = static()
+    changes: tuple[int, ...] = static(default=())  # lasting ones that a stream has found
 
     def lines(self) -> Iterator[tuple[str, str]]:
         many = f"{self.members} members; the best is " if self.members > 1 else ""
@@ -34,9 +35,10 @@ class PlantSummary(Summary):
         yield "warm-up", f"{self.history} to {self.warmup} samples"
         yield "held out", self.validation
         kind = "  free-run error" if self.inputs else "  forecast error"
-        for target, ours, linear, spikes in zip(
-            self.target, self.held_out_error, self.linear_error, self.outliers, strict=True
-        ):
+        for index, (target, spikes) in enumerate(zip(self.target, self.outliers, strict=True)):
+            linear = self.linear_error and f" (a linear model has {self.linear_error[index]:.4g})"
             yield "target", target
-            yield kind, f"{ours:.4g} (a linear model has {linear:.4g})"
+            yield kind, f"{self.held_out_error[index]:.4g}{linear or ''}"
+            if self.changes:
+                yield "  lasting changes", str(self.changes[index])
             yield "  spikes", f"{spikes} ({spikes / self.rows_used:.1%} of the rows)"

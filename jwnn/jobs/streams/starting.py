@@ -57,7 +57,7 @@ def stream(
 
         drives = None if isinstance(inputs, int) and not inputs else _columns(inputs, "inputs", "u")
         unused = {"classes": classes, "model": model, "trainer": trainer, "loss": loss}
-        return YoungPlant.of(drives, _columns(targets, "targets", "y"), units, seed, unused)
+        return YoungPlant.blank(drives, _columns(targets, "targets", "y"), units, seed, unused)
     inputs, targets = _columns(inputs, "inputs", "x"), _columns(targets, "targets", "y")
     known = None if classes is None else Labels.given(classes, targets.labels[0])
     width = updating.outputs(known) if known else len(targets.used)

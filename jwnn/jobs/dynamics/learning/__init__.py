@@ -1,0 +1,1 @@
+"""A plant that goes on learning from a stream."""
