@@ -128,6 +128,11 @@ def test_a_weight_of_two_is_like_repeating_the_row(settled):
     assert np.std(weighted - twice) < 0.25 * np.std(once - twice)
 
 
+@pytest.mark.parametrize("size", [1e-4, 1e4])
+def test_weights_far_from_one_only_compare_rows(settled, size):
+    assert error(jwnn.stream(2).update(X, Y, np.full(2000, size))) < 2 * error(settled)
+
+
 def test_save_and_load_in_a_new_process_goes_on_as_if_without_a_stop(tmp_path):
     jwnn.save(jwnn.stream(2).update(X[:300], Y[:300]), tmp_path / "m.npz")
     np.savez(tmp_path / "rows.npz", X=X[300:], y=Y[300:])
@@ -304,7 +309,9 @@ def test_two_targets_with_gaps_and_a_shift_in_one():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"units": 15}, {"trainer": "recursive"}], ids=["default", "batch", "recursive"]
+    "options",
+    [{}, pytest.param({"units": 15}, marks=pytest.mark.long), {"trainer": "recursive"}],
+    ids=["default", "batch", "recursive"],
 )
 def test_a_fit_gets_no_worse_and_follows_a_shift_and_a_change(options):
     fitted = jwnn.fit(X[:300], Y[:300], validation=0, **options)

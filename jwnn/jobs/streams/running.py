@@ -101,7 +101,9 @@ class Running(NamedTuple):
         )
         enough = len(self.origin.first_rows) >= warming.FIRST_ROWS
         origin = self.origin.replace(first_rows=None) if enough else self.origin
-        state = after.state.replace(errors=errors, origin=origin, latest=before.state.latest)
+        state = after.state.replace(
+            errors=errors, origin=origin, latest=before.state.latest, weighing=before.state.weighing
+        )
         state = state.replace(tracking=state.tracking.counting_on(before.state.tracking))
         return Running.of(after._replace(state=state, trainer=trainer))
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from jwnn.component import static
 from jwnn.jobs.streams.errors import Errors
 from jwnn.jobs.streams.places import Places
+from jwnn.jobs.streams.weighing import Weighing
 from jwnn.models.base import Model
 from jwnn.scaling import Scaling
 from jwnn.shapes import Params
@@ -37,6 +38,7 @@ class StreamState(State):
     places: Places
     errors: Errors
     latest: Any  # a ring of the last LATEST rows that were used, laid out like `first_rows`
+    weighing: Weighing
     origin: Origin | None = None  # None if the model must never be replaced
 
     @classmethod
@@ -44,7 +46,7 @@ class StreamState(State):
         cls, tracking: Tracking, places: Places, errors: Errors, origin: Origin | None
     ) -> Self:
         width = len(places.anchors) + len(errors.outliers) + 1
-        return cls(tracking, places, errors, np.zeros((LATEST, width)), origin)
+        return cls(tracking, places, errors, np.zeros((LATEST, width)), Weighing(), origin)
 
     def last_rows(self, count: float) -> NDArray:
         """Up to `count` of them, oldest first."""

@@ -147,7 +147,8 @@ def _row(learner: Learner, flat: Flat, theta: Array, row: Array) -> tuple[Array,
     predicted, jacobian = flat.linearize(theta, x)
     known = jnp.isfinite(x.sum() + predicted.sum() + dot(jacobian.ravel(), jacobian.ravel()))
     measured = known & ~jnp.isnan(y)
-    weights = jnp.where(measured, row[-1], 0)
+    weighing, weight = state.weighing.after(row[-1] * measured.any())
+    weights = jnp.where(measured, weight, 0)
     error = jnp.where(measured, jnp.clip(y - predicted, -1e15, 1e15), 0)
     remoteness = jnp.where(known, places.remoteness(x), 0)
     stretch = jnp.where(known, errors.stretch(x, predicted, watch), 1)
@@ -177,5 +178,7 @@ def _row(learner: Learner, flat: Flat, theta: Array, row: Array) -> tuple[Array,
     latest = state.latest.at[slot].set(jnp.where((weights > 0).any(), row, state.latest[slot]))
     changed = (tracked.watch.alarms > watch.alarms).any()
     halt = jnp.where(changed, Halt.ALARM, jnp.where(places.want_a_unit, Halt.GROW, Halt.NONE))
-    state = state.replace(tracking=tracked, places=places, errors=errors, latest=latest)
+    state = state.replace(
+        tracking=tracked, places=places, errors=errors, latest=latest, weighing=weighing
+    )
     return theta, state, jnp.stack(found), halt.astype(jnp.int32)
