@@ -161,7 +161,9 @@ class Recursive(Trainer):
         judged = residual / self.scale.yardstick(noise, variance)
         trust = weight * self.loss.weight(judged)
         curvature = trust if self.form == "weight" else weight * self.loss.curvature(judged)
-        forgotten = (1 - self.forgetting) * jnp.minimum(trust, 1) * noise**2
+        # Rows that are rejected add nothing back, so forgetting stops at a doubt as large as σ.
+        fading = jnp.where(variance < noise**2, 1 - self.forgetting, 0)
+        forgotten = fading * jnp.minimum(weight, 1) * noise**2
         # The floor keeps a gradient that all but vanishes from opening P without bound.
         kept = curvature - forgotten / (variance + _LEAST_VARIANCE * noise**2)
         denominator = noise**2 + kept * variance
