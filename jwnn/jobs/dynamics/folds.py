@@ -67,7 +67,7 @@ class Fold:
             system = realisation.autoregression(self.records, self.chosen, *lags)
             trial = Trial(structure, starting(structure, system, rng))
             # One step ahead first. Each longer run then starts where it does not diverge.
-            for horizon in (0, 8, 40) if self.plan.horizon == ALL else (0, 0):
+            for horizon in (0, 8, 40) if self.plan.horizon == ALL else (0, 0, 3):
                 trial = trial.trained(self.training, 1, horizon)
             return trial
         line = self._line(structure._replace(channels=0, units=0, polynomial=False))
@@ -170,5 +170,7 @@ def error(course: Course, predicted: NDArray, share: NDArray | float = 1.0) -> f
     """The geometric mean of the RMSEs of each output and, for a series, of each horizon."""
     squares, weights = squared_errors(course, predicted)
     weights = weights * share + 1e-300
-    axes = (0, 1) if course.signals.inputs else 0
-    return float(np.exp(np.log(np.average(squares, axes, weights)).mean() / 2))
+    logs = np.log(np.average(squares, (0, 1) if course.signals.inputs else 0, weights))
+    if not course.signals.inputs:  # far horizons are much alike, and would outvote the near ones
+        logs = np.average(logs, axis=0, weights=1 / np.arange(1, len(logs) + 1))
+    return float(np.exp(logs.mean() / 2))

@@ -41,12 +41,9 @@ class Outlook(Component, kind="outlook"):
             unbroken[..., None] & (abs(predicted) < 100), y[ahead] - predicted, np.nan
         )
         recent = _recent(started.errors)
-        carry = np.zeros((0, recent.shape[1], outputs))
-        if committee.inputs:  # a series has been trained to forecast, and a plant to run free
-            ridge = 1e-3 * np.mean(recent**2) + 1e-30
-            carry = np.array(
-                [regress(recent, own, ridge) for own in errors.swapaxes(0, 1)[:_LASTING]]
-            )
+        ridge = 1e-3 * np.mean(recent**2) + 1e-30
+        lasting = _LASTING if committee.inputs else 2  # a series has been trained to forecast
+        carry = np.array([regress(recent, own, ridge) for own in errors.swapaxes(0, 1)[:lasting]])
         errors[:, : len(carry)] -= np.einsum("nr,hro->nho", recent, carry)
 
         horizons = np.unique(np.geomspace(1, longest, _HORIZONS).round().astype(int))
@@ -57,14 +54,15 @@ class Outlook(Component, kind="outlook"):
         built_up = squares / squares.max(0) if committee.inputs else 1
         errors *= np.sqrt(1 + (optimism**2 - 1) * built_up)
 
-        noises, quantiles = [], []
-        for k, floor in enumerate(records.scaling.noise_floor):
-            features = _features(horizons, predicted[..., k])[known[..., k].ravel()]
-            own = errors[..., k][known[..., k]]
-            # The errors of neighbouring origins and horizons are far from independent.
-            noises.append(Noise.fit(features, own, np.full(len(own), 0.2), floor))
-            quantiles.append(np.quantile(np.abs(own) / noises[-1].scale(features), _LEVELS))
-        return cls(carry, tuple(noises), np.transpose(quantiles))
+        # Forecasts that overlap tell little more than one, so a short record needs a margin.
+        errors *= 1 + 2 * np.minimum(horizons, 20)[:, None] / records.live.sum()
+
+        floors = records.scaling.noise_floor
+        laws = [
+            _law(horizons, predicted[..., k], errors[..., k], floors[k]) for k in range(outputs)
+        ]
+        noises, quantiles = zip(*laws, strict=True)
+        return cls(carry, noises, np.transpose(quantiles))
 
     def corrected(self, predicted: NDArray, errors: NDArray) -> NDArray:
         """Forecasts (origins, steps, outputs), given the `errors` of each one's warm-up."""
@@ -104,6 +102,25 @@ class Outlook(Component, kind="outlook"):
             return noise.replace(heights=heights)
 
         return self.replace(noises=tuple(map(even, self.noises)))
+
+
+def _law(
+    horizons: NDArray, predicted: NDArray, errors: NDArray, floor: float
+) -> tuple[Noise, NDArray]:
+    """σ of one output's errors, (origins, horizons), and the quantiles of |error|/σ."""
+    known, features = np.isfinite(errors), _features(horizons, predicted)
+    # The errors of neighbouring origins and horizons are far from independent.
+    noise = Noise.fit(features[known.ravel()], errors[known], np.full(known.sum(), 0.2), floor)
+
+    def sizes(noise: Noise) -> NDArray:
+        return np.abs(errors) / noise.scale(features).reshape(errors.shape) + 1e-9
+
+    # Tails differ with the horizon, and it is they that a band must follow.
+    seen = known.any(0)
+    tails = np.log(np.nanquantile(sizes(noise)[:, seen], 0.93, axis=0))
+    rise = np.interp(noise.knots[0], np.log(horizons[seen]), tails - tails.mean())
+    noise = noise.replace(heights=noise.heights + np.outer([1, 0], rise))
+    return noise, np.quantile(sizes(noise)[known], _LEVELS)
 
 
 def _recent(errors: NDArray) -> NDArray:

@@ -98,7 +98,8 @@ class Plan(NamedTuple):
         narx = [self._narx(2, 1, 4)._replace(saturating=True, driven=False), self._narx(2, 2, 8)]
         narx += [self._narx(6, 4, 8), self._narx(2, 4, 0)._replace(polynomial=True)]
         if not self._has(STATE_SPACE):
-            narx += [self._narx(lags, 4, 8) for lags in (3, 4, 9, line.order)]
+            units = 12 if self.is_long else 6
+            narx += [self._narx(lags, 4, units)._replace(saturating=True) for lags in (3, 6, 9)]
             narx += [self._narx(line.order, channels, 4) for channels in (1, 2)]
         return self._supported(
             [one for one in self._allowed([*spaces, *narx], delays) if one.channels]
@@ -177,12 +178,14 @@ def make_plan(records: Records, wishes: Wishes, max_history: int) -> Plan:
     if inputs:
         sizes = _plant_sizes(inputs, outputs, samples, most_lags, warmup)
     else:
-        lags = min(most_lags, max(12 // outputs, likely_lags(records, most_lags)))
-        sizes = [Structure(NARX, lags, 0, 4, 12 if samples >= LONG else 8)]
+        usual = min(most_lags, max(12 // outputs, 2))
+        sizes = [Structure(NARX, usual, 0, 4, 16 if samples >= LONG else 8)]
+        if (seasonal := likely_lags(records, most_lags)) > usual:
+            sizes.append(Structure(NARX, seasonal, 0, 2, 4))
     forms = _forms(wishes, inputs)
     capacities = tuple(wishes.applied(one) for one in sizes if one.form in forms)
     if not inputs:
-        warmup = capacities[0].order
+        warmup = capacities[-1].order
 
     delays = [wishes.delays or (0,) * inputs]
     if inputs and not wishes.delays:

@@ -20,7 +20,7 @@ FEWEST_SAMPLES = 40
 MOST_INPUTS, MOST_OUTPUTS = 100, 12
 NO_INPUTS = Columns((), (), False)
 _GROSS = 2.0  # a spike this many spreads high is left out of the loss too
-_LONGEST_BRIDGE = 10  # missing samples of a plain series that its own predictions stand in for
+LONGEST_BRIDGE = 10  # missing samples of a plain series that its own predictions stand in for
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def prepare_records(given: Sequence[tuple[Any, Any, Any]], dt: float | None) -> 
     _require_samples(whole, tables, [*inputs.features, *targets.features])
 
     tables, dt = _on_time_axis(tables, [time for *_, time in given], dt, notes)
-    gap = np.full((_LONGEST_BRIDGE + 1, tables[0].shape[1]), np.nan)
+    gap = np.full((LONGEST_BRIDGE + 1, tables[0].shape[1]), np.nan)
     joined = np.concatenate([part for table in tables for part in (table, gap)][:-1])
     u, y = np.hsplit(joined, [len(inputs.features)])
     live = find_live(u, y)
@@ -111,7 +111,7 @@ def find_live(u: NDArray, y: NDArray) -> NDArray:
     """Samples that a model can run through. With no input, it cannot run far on its own."""
     live = np.isfinite(u).all(1)
     for start, stop in runs(np.isnan(y).all(1)):
-        if not u.shape[1] and (stop - start > _LONGEST_BRIDGE or start == 0):
+        if not u.shape[1] and (stop - start > LONGEST_BRIDGE or start == 0):
             live[start:stop] = False
     return live
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from jwnn.errors import InputError
 from jwnn.jobs.intake.columns import as_numbers
 
-_JITTER = 0.3  # of the sample time; a step further from a whole number of samples is irregular
+JITTER = 0.3  # of the sample time; a step further from a whole number of samples is irregular
 _MOST_IRREGULAR = 0.05
 LONGEST_GAP = 1000  # samples; a longer one is cut to this, which no lag can reach over
 
@@ -48,7 +48,7 @@ def _sample_time(seconds: list[NDArray]) -> float:
         raise InputError("The time stamps never rise, so they give no sample time.")
     median = np.quantile(steps, 0.5, method="lower")
     # Rounded stamps, such as 0.33, 0.67 and 1.00, are right on average.
-    return float(f"{steps[np.abs(steps / median - 1) < _JITTER].mean():.9g}")
+    return float(f"{steps[np.abs(steps / median - 1) < JITTER].mean():.9g}")
 
 
 def _places(seconds: NDArray, dt: float, notes: list[str]) -> NDArray:
@@ -62,7 +62,7 @@ def _places(seconds: NDArray, dt: float, notes: list[str]) -> NDArray:
             "repeats, or split the record there."
         )
     rows_between, whole = np.diff(stamped), np.round(steps)
-    irregular = (np.abs(steps - whole) > _JITTER) | (whole < rows_between)
+    irregular = (np.abs(steps - whole) > JITTER) | (whole < rows_between)
     if irregular.sum() > max(1, _MOST_IRREGULAR * len(steps)):
         raise InputError(
             f"The time stamps are irregular: {irregular.sum()} of {len(steps)} steps, the first "

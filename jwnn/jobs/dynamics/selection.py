@@ -1,5 +1,6 @@
 """From the search's candidates to the members of a plant, trained on all the samples."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,12 @@ def select(found: Found, progress: Progress | None) -> Selection:
         # Errors on the samples that chose a team flatter it, and blind ones are from half the data.
         likely = np.sqrt(_error(folds, blind) * _error(folds, list(map(_jointly, best))))
         wanted = plan.wishes.units or plan.wishes.polynomial
-        if wanted or likely < _CLEARLY * _error(folds, predictions):
+        ratio = likely / _error(folds, predictions)
+        chance = (plan.horizon / (2 * plan.samples)) ** 0.5
+        if not (wanted or plan.signals.inputs) and abs(np.log(ratio)) < chance:
+            # Forecasts that tie are better combined. A plant that is linear is better left so.
+            teams = [networks[:2] + 2 * own for networks, own in zip(best, teams, strict=True)]
+        elif wanted or ratio < _CLEARLY:
             teams, predictions = best, blind
     members = [entry.trial._replace(state=None) for team in teams for entry in team]
     if plan.is_long:  # and a drift only in the longest
@@ -62,12 +68,12 @@ def select(found: Found, progress: Progress | None) -> Selection:
     # Restarts of a linear model agree. A network that cannot fit the rest was only lucky.
     usual = np.median([own for own, _ in finished])
     members = [trial for own, trial in finished if own <= (3 if plan.is_long else 1.5) * usual]
-    members = members if members[0].structure.channels else members[:1]
+    members = members if any(one.structure.channels for one in members) else members[:1]
 
     def on_held_out(fold: Fold) -> NDArray:
         return consensus(np.array([trial.run(fold.judging)[1] for trial in members]))
 
-    optimism = _error(folds, predictions) / _error(folds, in_parallel(on_held_out, folds))
+    optimism = _large(folds, predictions) / _large(folds, in_parallel(on_held_out, folds))
     return Selection(members, _rmse(folds, predictions), linear_error, max(optimism, 1.0))
 
 
@@ -82,7 +88,7 @@ def _team(fold: Fold, entries: list[Entry], share: NDArray | float = 1.0) -> lis
     if not fold.plan.is_long:
         most = _MEMBERS // 4
         return [one for one in ranked[:most] if together([one]) < 2 * together(ranked[:1])]
-    if fold.plan.doubt > 0.1:
+    if fold.plan.doubt > 0.1 or not fold.plan.signals.inputs:
         return ranked[:5]
     team = ranked[:1]
     for size in range(2, len(ranked) + 1):
@@ -111,8 +117,16 @@ def _error(folds: list[Fold], predictions: list[NDArray]) -> float:
 
 
 def _rmse(folds: list[Fold], predictions: list[NDArray]) -> NDArray:
-    pairs = [
-        squared_errors(fold.judging, own) for fold, own in zip(folds, predictions, strict=True)
-    ]
-    squares, weights = map(np.concatenate, zip(*pairs, strict=True))
+    squares, weights = _pooled(folds, predictions)
     return np.sqrt(np.average(squares, (0, 1), weights + 1e-300))
+
+
+def _large(folds: list[Fold], predictions: list[NDArray]) -> float:
+    """The size of error that a band must reach to."""
+    squares, weights = _pooled(folds, predictions)
+    return float(np.quantile(squares[weights > 0], 0.93) ** 0.5)
+
+
+def _pooled(folds: list[Fold], predictions: list[NDArray]) -> Iterator[NDArray]:
+    pairs = (squared_errors(f.judging, own) for f, own in zip(folds, predictions, strict=True))
+    return map(np.concatenate, zip(*pairs, strict=True))

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, sparse
 from scipy.sparse.linalg import spsolve
+from scipy.spatial import KDTree
 
 from jwnn.jobs.dynamics.lags import age, interpolated, lagged, regress, with_constant
 from jwnn.metrics import MEDIAN_OF_NORMAL
@@ -18,6 +19,7 @@ from jwnn.mixture import Mixture
 THRESHOLD = 5.0  # in standard deviations of the interpolation error
 _MOST_LAGS = 12
 _PASSES = 8
+_ANALOGUES = 5
 
 
 class Screened(NamedTuple):
@@ -45,6 +47,7 @@ def _screen(y: NDArray, others: NDArray, rows: NDArray, lags: int, floor: float)
     missing = np.isnan(y)
     spikes = _off_the_median(y) & ~missing
     filled = guess = interpolated(np.where(spikes, np.nan, y)[:, None]).ravel()
+    real = np.zeros(len(y), bool)
     for _ in range(_PASSES):
         unknown = spikes | missing
         X = np.hstack([lagged(filled[:, None], range(1, lags + 1)), others])[rows]
@@ -52,24 +55,39 @@ def _screen(y: NDArray, others: NDArray, rows: NDArray, lags: int, floor: float)
         taps = np.append(1, -coefficients[:lags])
         whiten = sparse.diags_array(taps, offsets=-np.arange(lags + 1), shape=(len(y),) * 2)
         whiten = whiten.tocsr()[rows].tocsc()
-        expected = others[rows] @ coefficients[lags:]
+        driven = others[rows] @ coefficients[lags:]
 
         filled = np.where(unknown, guess, y)
         if unknown.any():
             free = whiten[:, unknown]
             system = free.T @ free + 1e-6 * sparse.eye_array(free.shape[1])
-            filled[unknown] -= spsolve(system.tocsc(), free.T @ (whiten @ filled - expected))
+            filled[unknown] -= spsolve(system.tocsc(), free.T @ (whiten @ filled - driven))
         sharpness = np.sqrt(whiten.power(2).sum(0)) + 1e-12
-        pull = whiten.T @ (whiten @ filled - expected) / sharpness
+        pull = whiten.T @ (whiten @ filled - driven) / sharpness
         surprise = np.abs(np.where(spikes, (y - filled) * sharpness, pull))
         surprise /= np.maximum(_usual_size(pull, ~unknown), floor * sharpness.max())
         # A spike also surprises its neighbours, so only the greatest nearby is taken at once.
         fresh = np.where(unknown, 0, surprise)
         peaks = fresh == ndimage.maximum_filter1d(fresh, 2 * lags + 1)
-        spikes, before = (surprise > THRESHOLD) & (spikes | peaks) & ~missing, spikes
+        suspects = (surprise > THRESHOLD) & (spikes | peaks) & ~missing & ~real
+        real |= _recurring(y, filled, np.where(unknown, filled, y - pull / sharpness), suspects)
+        spikes, before = suspects & ~real, spikes
         if (spikes == before).all():
             break
     return Screened(np.where(spikes | missing, filled, y), spikes & before, surprise)
+
+
+def _recurring(y: NDArray, filled: NDArray, expected: NDArray, suspects: NDArray) -> NDArray:
+    """Suspects that the series shows again wherever their neighbours look alike: a sharp peak."""
+    around = lagged(filled[:, None], [-3, -2, -1, 1, 2, 3])
+    usable = np.isfinite(around).all(1) & np.isfinite(y)
+    asked, known = np.flatnonzero(suspects & usable), np.flatnonzero(usable)
+    real = np.zeros(len(y), bool)
+    if len(asked) and len(known) > _ANALOGUES:
+        nearest = known[KDTree(around[known]).query(around[asked], _ANALOGUES + 1)[1][:, 1:]]
+        usual = np.median(y[nearest], axis=1)
+        real[asked] = np.abs(y[asked] - usual) < np.abs(y - expected)[asked] / 2
+    return real
 
 
 def _off_the_median(y: NDArray) -> NDArray:

@@ -32,11 +32,19 @@ class Stretches(NamedTuple):
     def targets(self) -> NDArray:
         return np.nan_to_num(self.records.measured[self.samples]).reshape(len(self.samples), -1)
 
+    def alone(self, model: Feedback, horizon: int) -> NDArray:
+        """For each step, how long `model` has been on its own, with 0 where it reads.
+
+        After the warm-up, it reads its lags anew after each `horizon` samples.
+        """
+        since = np.arange(self.samples.shape[1]) - self.warmup
+        phase = since % (horizon + model.order // model.outputs)
+        return np.where((since >= 0) & (phase < horizon), phase + 1, 0)
+
     def rows(self, model: Feedback, delays: tuple[int, ...], horizon: int = ALL) -> NDArray:
-        """X for `model`, which reads its lags anew after each `horizon` samples on its own."""
+        """X for `model`, on free runs of up to `horizon` samples."""
         records, steps = self.records, np.arange(self.samples.shape[1])
-        lags = model.order // model.outputs
-        reading = (steps < self.warmup) | ((steps - self.warmup) % (horizon + lags) >= horizon)
+        lags, reading = model.order // model.outputs, self.alone(model, horizon) == 0
         trust = records.trusted[self.samples] & (reading & self.inside)[..., None]
         if isinstance(model, Narx):  # it needs whole lags before it can stand in for a sample
             trust |= ((steps < lags) | ~self.inside)[..., None]

@@ -25,7 +25,7 @@ _BRIEF = 20  # errors that last no longer than this count as independent
 # Candidates train in short rounds of one compiled program, so that any length costs no compiling.
 # The errors of a simulation have long tails of their own, so the loss turns robust late.
 TRAINER = LevenbergMarquardt(
-    epochs=10, loss=Cauchy(8.0), prior=Evidence(1.0), convex_epochs=10, convex_c=3.0, tolerance=1e-4
+    epochs=10, loss=Cauchy(8.0), prior=Evidence(1.0), convex_epochs=10, tolerance=1e-4
 )
 
 
@@ -46,12 +46,15 @@ class Course:
         capacity = self.capacity(structure)
         key = capacity, structure.delays, horizon
         if key not in self._rows:
-            X = self.stretches.rows(capacity.model(self.signals), structure.delays, horizon)
+            model = capacity.model(self.signals)
+            X = self.stretches.rows(model, structure.delays, horizon)
             # Until its lags are filled, a NARX model predicts from guesses.
             skip = max(capacity.order, capacity.input_lags) * (capacity.form == NARX)
             weights = self.stretches.weights(min(skip, self.stretches.warmup))
             # Where errors last, neighbouring samples repeat each other and count for less.
             weights *= np.clip(_BRIEF / min(self.persistence, horizon + 1), 0.02, 1)
+            if not self.signals.inputs:  # the larger errors of far horizons would drown the near
+                weights /= np.repeat(self.stretches.alone(model, horizon).clip(1), model.outputs)
             self._rows[key] = jax.device_put(Rows(X, self.stretches.targets(), weights))
         return self._rows[key]
 
@@ -83,9 +86,13 @@ class Trial(NamedTuple):
             noise = np.median(errors[weights > 0]) / MEDIAN_OF_NORMAL
             if not noise < 100:
                 return self._replace(diverged=True)
-            starting = TRAINER.replace(scale=Learnt(max(2 * noise, 1e-6), floor=floor))
+            noise, loss = max(noise, 1e-6), TRAINER.loss
+            if horizon and not course.signals.inputs:
+                # In a chaotic series a few forecasts hold most of the error, and are no outliers.
+                loss = Cauchy(max(loss.c, 4 / noise))
+            starting = TRAINER.replace(loss=loss, scale=Learnt(2 * noise, floor=floor))
             state = _begin(cast_floats(starting, np.float64), model, params, rows)
-        trainer = TRAINER.replace(scale=Learnt(floor=floor))
+        trainer = TRAINER.replace(scale=Learnt(floor=floor), convex_c=0.4 * float(state.loss.c))
         for _ in range(rounds):
             params, state, status, _curve = run(model, trainer, params, *rows[:2], state, rows[2])
             if status != Status.OK:

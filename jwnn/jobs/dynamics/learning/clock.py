@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from jwnn.jobs.dynamics.records import _LONGEST_BRIDGE
-from jwnn.jobs.dynamics.sampling import _JITTER, as_seconds
+from jwnn.jobs.dynamics.records import LONGEST_BRIDGE
+from jwnn.jobs.dynamics.sampling import JITTER, as_seconds
 from jwnn.trainers.base import State
 
 _KEPT = 15
@@ -42,8 +42,8 @@ class Clock(State, name="plant-clock"):
         elif dt:
             steps /= dt
         whole = np.round(steps)
-        regular = (np.abs(steps - whole) <= _JITTER) & (whole >= between)
-        skipped, longest = np.zeros(rows, int), _LONGEST_BRIDGE + 1
+        regular = (np.abs(steps - whole) <= JITTER) & (whole >= between)
+        skipped, longest = np.zeros(rows, int), LONGEST_BRIDGE + 1
         lost = np.where(regular, np.minimum(whole - between, longest), longest)
         skipped[stamped] = np.where(np.isnan(steps), 0, lost)
         after = Clock(

@@ -14,7 +14,7 @@ from jwnn.jobs.dynamics.lags import age, lagged
 from jwnn.jobs.dynamics.learning.filters import Block, Filters
 from jwnn.jobs.dynamics.learning.predictor import Predictor
 from jwnn.jobs.dynamics.learning.reviews import JUDGED, PERIOD, Window, is_wild, review
-from jwnn.jobs.dynamics.records import _LONGEST_BRIDGE, Records
+from jwnn.jobs.dynamics.records import LONGEST_BRIDGE, Records
 from jwnn.jobs.dynamics.runner import Runner
 from jwnn.scales import Learnt
 from jwnn.trainers import Recursive
@@ -57,7 +57,7 @@ def sample_of(records: Records) -> NDArray:
         return rows.astype(np.float32)
     live = np.flatnonzero(records.live)
     firsts = live[np.linspace(0, max(len(live) - JUDGED, 0), _STRETCHES).astype(int)]
-    gap = np.full((_LONGEST_BRIDGE + 1, rows.shape[1]), np.nan)
+    gap = np.full((LONGEST_BRIDGE + 1, rows.shape[1]), np.nan)
     parts = [part for first in firsts for part in (rows[first : first + JUDGED], gap)]
     return np.vstack(parts, dtype=np.float32)
 
@@ -190,7 +190,7 @@ class Follower(NamedTuple):
             live = (np.isfinite(u) & ~is_wild(u, self.runner.input_range)).all(1)
         else:  # with no input, it cannot run far on its own
             missing = np.isnan(y).all(1)
-            live = (age(missing) < _LONGEST_BRIDGE) & (np.cumsum(~missing) > 0)
+            live = (age(missing) < LONGEST_BRIDGE) & (np.cumsum(~missing) > 0)
         return Window(u, y, spikes, live)
 
     def _remembering(self, rows: NDArray, seen: NDArray) -> Self:
