@@ -1,5 +1,6 @@
 """Free-run error on public plants, clean and with spikes, beside fastcan and a linear ARX model."""
 
+import copy
 import itertools
 import logging
 import time
@@ -98,8 +99,9 @@ def fastcan_models(records: list[Record], warmup: int) -> Iterator[Simulator]:
         return np.append(start[:lead], run * y_std + y_mean)
 
     for (lags, degree), terms in itertools.product(((2, 3), (3, 3), (6, 3), (10, 2)), (10, 25)):
+        chosen = make_narx(X, y, terms, lags, degree, session_sizes=sizes, verbose=0)
         for start in (None, "one_step_ahead"):
-            model = make_narx(X, y, terms, lags, degree, session_sizes=sizes, refine_verbose=0)
+            model = copy.deepcopy(chosen)
             settings = {"coef_init": start, "max_nfev": 20} if start else {}
             try:
                 yield partial(simulate, model.fit(X, y, session_sizes=sizes, **settings))
@@ -132,7 +134,7 @@ def tuned(models: Callable, records: list[Record], warmup: int, dirty: bool) -> 
 
 
 def measure(system: System, dirty: bool) -> Iterator[tuple[str, list[float], list[float], float]]:
-    """For each test: the errors and the seconds a sample of jwnn, fastcan and ARX, and our fit's."""
+    """For each test, each method's error and seconds a sample, and the seconds of our fit."""
     rng = np.random.default_rng(0)
     records = [(u, spiked(rng, y) if dirty else y) for u, y in system.train]
     began = time.perf_counter()

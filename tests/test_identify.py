@@ -154,9 +154,9 @@ def test_a_series_with_no_input_is_forecast_with_bands_that_cover(cycle):
 
 
 def test_changing_future_samples_changes_no_earlier_forecast(cycle, wiener):
-    u, y, _ = record("wiener", count=200)
     later = np.arange(200) >= 120
-    for plant, u, y in (wiener, u, y), (cycle[1], None, cycle[0][:200]):
+    cases = (wiener, *record("wiener", count=200)[:2]), (cycle[1], None, cycle[0][:200])
+    for plant, u, y in cases:
         other_u = u if u is None else np.where(later, -u, u)
         first, second = plant.predict(u, y, 3), plant.predict(other_u, np.where(later, 9, y), 3)
         np.testing.assert_array_equal(first[:120], second[:120])

@@ -12,6 +12,7 @@ from jwnn.shapes import Output, Params, Sample, Samples
 class Saturating(Ridge, listed=False):
     """A ridge network with a fixed switch for each unit, which makes it tanh in place of ψ.
 
+    ψ is always the derivative of a Gaussian.
     Friction and stops keep their value beyond the data. Wavelets can only piece that together
     where they have seen it.
     """
@@ -21,4 +22,7 @@ class Saturating(Ridge, listed=False):
 
     def unit(self, unit: Params, x: Sample) -> Output:
         along = dot(unit["directions"], x) - unit["shifts"]
-        return unit["weights"] * jnp.where(unit[FIXED] > 0, jnp.tanh(along), self.wavelet(along))
+        # One exponential serves both, since it is most of the time that a simulation takes.
+        levels_off = unit[FIXED] > 0
+        decay = jnp.exp(jnp.clip(jnp.where(levels_off, -2 * along, -(along**2) / 2), -80, 40))
+        return unit["weights"] * jnp.where(levels_off, 2 / (1 + decay) - 1, -along * decay)

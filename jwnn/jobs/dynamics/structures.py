@@ -48,7 +48,7 @@ class Structure(NamedTuple):
         return self._make(map(max, zip(self, *others, strict=True)))
 
     def size(self, signals: Signals) -> int:
-        """About how many parameters it trains. The cubic's are free, since it alone extrapolates."""
+        """About how many parameters it trains. The cubic's are free: it alone extrapolates."""
         model = self.model(signals)
         values = signals.outputs + model.order * (self.form == STATE_SPACE)
         regressors, exits = model.order + model.drives, min(self.channels, values)
