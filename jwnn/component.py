@@ -2,11 +2,12 @@
 
 import dataclasses
 import re
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import jax
 
+from jwnn.checks import require_count, require_positive
 from jwnn.errors import InputError, unknown
 
 KINDS: dict[str, type["Component"]] = {}
@@ -75,16 +76,12 @@ class Component:
 
     def _require_positive(self, *fields: str) -> None:
         for field in fields:
-            value = getattr(self, field)
-            # Arrays may be traced, so only plain numbers are checked.
-            if isinstance(value, str) or (isinstance(value, Real) and not 0 < float(value) < 1e300):
-                raise InputError(f"{field} must be a positive number, but it is {value!r}.")
+            if isinstance(value := getattr(self, field), str | Real):  # an array may be traced
+                require_positive(field, value)
 
     def _require_count(self, *fields: str) -> None:
         for field in fields:
-            value = getattr(self, field)
-            if not isinstance(value, Integral) or value < 1:
-                raise InputError(f"{field} must be a whole number from 1 up, but it is {value!r}.")
+            require_count(field, getattr(self, field))
 
 
 def _letters(name: str) -> str:

@@ -5,28 +5,34 @@ import json
 import logging
 import math
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-note = logging.getLogger("jwnn").warning
+from jwnn.notes import LOGGER
+from jwnn.notes import note as note
 
 
 @contextmanager
 def notes_on_stderr() -> Iterator[None]:
+    shown: deque[str] = deque(maxlen=100)  # drawing a picture repeats the notes of its run
+
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            # Looked up each time, because a progress bar replaces the stream while it shows.
-            print(f"note: {record.getMessage()}", file=sys.stderr)
+            if (line := record.getMessage()) not in shown:
+                shown.append(line)
+                # Looked up each time, because a progress bar replaces the stream while it shows.
+                print(f"note: {line}", file=sys.stderr)
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    logger, handler = logging.getLogger("jwnn"), Handler()
-    logger.addHandler(handler)
+    handler = Handler()
+    LOGGER.addHandler(handler)
     try:
         yield
     finally:
-        logger.removeHandler(handler)
+        LOGGER.removeHandler(handler)
 
 
 @contextmanager

@@ -23,6 +23,7 @@ import jwnn
 from jwnn.atomic import replacing
 from jwnn.cli import files, output, records
 from jwnn.errors import InputError
+from jwnn.notes import LOGGER
 
 _PICTURED_ROWS = 5000
 _MOST_NOTES = 100
@@ -219,9 +220,8 @@ def _each_note_once() -> Iterator[None]:
             given.add(kind)
         return new
 
-    logger = logging.getLogger("jwnn")
-    logger.addFilter(is_new)
+    LOGGER.addFilter(is_new)
     try:
         yield
     finally:
-        logger.removeFilter(is_new)
+        LOGGER.removeFilter(is_new)

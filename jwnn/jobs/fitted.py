@@ -10,8 +10,8 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jwnn.checks import require_level
 from jwnn.component import static
-from jwnn.errors import InputError
 from jwnn.jobs.intake.columns import Columns
 from jwnn.jobs.intake.data import encode_pair, whole_rows
 from jwnn.jobs.predicting import predict
@@ -70,7 +70,7 @@ class Fitted(Product):
         self, X: Any, y: Any, weights: Any = None, level: float = 0.95
     ) -> tuple[Self, Seen]:
         """`update`, with the prediction, interval and outlier probability from before each row."""
-        _require_level(level)
+        require_level(level)
         after, seen = self._learn(X, y, weights)
         predicted, half = seen[:, 0], seen[:, 1] * after._running.quantiles((1 + level) / 2)
         outlier = np.fmax.reduce(seen[:, 2], axis=1)
@@ -170,7 +170,7 @@ class Fitted(Product):
         return np.where(np.isnan(X).any(1, keepdims=True), np.nan, self.scaling.user_y(standard))
 
     def _band(self, X: Any, level: float) -> tuple[NDArray, NDArray, NDArray]:
-        _require_level(level)
+        require_level(level)
         X, scaling = self.inputs.encode(X), self.scaling
         predicted = self._predict(X)
         standard = scaling.standard_x(X), scaling.standard_y(predicted)
@@ -189,8 +189,3 @@ class Fitted(Product):
 
     def _like_y(self, values: NDArray) -> NDArray:
         return values.reshape(len(values), *self.output_shape)
-
-
-def _require_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise InputError(f"level must be between 0 and 1, such as 0.95, but it is {level}.")

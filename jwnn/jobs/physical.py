@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from jwnn.errors import InputError
 from jwnn.jobs.intake.data import Data
-from jwnn.jobs.training import Trained, predict, start, train
+from jwnn.jobs.predicting import predict
+from jwnn.jobs.training import Trained, start, train
 from jwnn.models import Function, Model, Sum
 from jwnn.shapes import Params
 from jwnn.trainers import LevenbergMarquardt

@@ -17,7 +17,8 @@ from jwnn.jobs.defaults import choose_model, choose_trainer, sized
 from jwnn.jobs.intake.data import Data, prepare
 from jwnn.jobs.intake.validation import NEVER
 from jwnn.jobs.parallel import Progress, in_parallel
-from jwnn.jobs.training import predict, start, train
+from jwnn.jobs.predicting import predict
+from jwnn.jobs.training import start, train
 from jwnn.losses import Loss, Squared
 from jwnn.models import Linear, Model, Radial, Ridge
 from jwnn.models.probabilities import Probabilities

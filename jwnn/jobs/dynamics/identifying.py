@@ -1,12 +1,11 @@
 """`identify`: from measured records to a `Plant` in one call."""
 
-import logging
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from jwnn.checks import require_count
 from jwnn.errors import InputError, unknown
 from jwnn.jobs.dynamics.committee import Committee
 from jwnn.jobs.dynamics.folds import make_folds
@@ -22,6 +21,7 @@ from jwnn.jobs.dynamics.structures import FORMS
 from jwnn.jobs.dynamics.summary import PlantSummary
 from jwnn.jobs.parallel import Progress, stage
 from jwnn.jobs.training import checked_seed
+from jwnn.notes import note
 
 _MOST = {"max_history": 1000, "lags": 100, "input_lags": 100, "order": 20, "units": 200}
 
@@ -60,8 +60,7 @@ def identify(
     data = prepare_records(given, dt)
     wishes = Wishes(form, lags, input_lags, order, _delays(delay, data), units, polynomial)
     plan, seed = make_plan(data, wishes, max_history), checked_seed(seed)
-    for line in data.notes:
-        logging.getLogger("jwnn").warning(line)
+    note(*data.notes)
 
     folds = make_folds(data, plan)
     found = search(folds, plan, seed, stage(progress, 0, 0.7))
@@ -112,7 +111,7 @@ def identify(
 def check_counts(**counts: Any) -> None:
     for name, count in counts.items():
         if count is not None or name == "max_history":
-            _require_count(name, count, least=int(name != "units"), most=_MOST[name])
+            require_count(name, count, least=int(name != "units"), most=_MOST[name])
 
 
 def _as_records(u: Any, y: Any, time: Any, records: Any) -> list[tuple[Any, Any, Any]]:
@@ -136,11 +135,6 @@ def _delays(delay: Any, data: Records) -> tuple[int, ...] | None:
     if not inputs or len(delays) not in (1, len(inputs)):
         raise InputError(f"There are {len(delays)} delay(s) for {len(inputs)} input(s).")
     for one in delays:
-        _require_count("delay", one, least=0, most=_MOST["max_history"])
+        require_count("delay", one, least=0, most=_MOST["max_history"])
     widths = [len(column.features) for column in inputs]
     return tuple(np.repeat(np.broadcast_to(delays, len(inputs)), widths).tolist())
-
-
-def _require_count(name: str, count: Any, least: int, most: int) -> None:
-    if not isinstance(count, Integral) or not least <= int(count) <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most}, not {count!r}.")

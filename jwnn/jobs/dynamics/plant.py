@@ -1,7 +1,6 @@
 """The value that `identify` hands back: a dynamic model that speaks the user's units."""
 
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -10,6 +9,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jwnn.checks import require_count, require_level
 from jwnn.component import static
 from jwnn.errors import InputError
 from jwnn.jobs.dynamics import linearizing
@@ -17,17 +17,18 @@ from jwnn.jobs.dynamics.committee import Committee
 from jwnn.jobs.dynamics.lags import interpolated
 from jwnn.jobs.dynamics.learning.clock import Clock
 from jwnn.jobs.dynamics.learning.following import Follower, Learning
-from jwnn.jobs.dynamics.learning.observing import Observer, counted, require_level
+from jwnn.jobs.dynamics.learning.observing import Observer, counted
 from jwnn.jobs.dynamics.learning.young import Youth
 from jwnn.jobs.dynamics.linearizing import Linearization
 from jwnn.jobs.dynamics.outlook import Outlook
 from jwnn.jobs.dynamics.records import encode_inputs, find_live
-from jwnn.jobs.dynamics.runner import Runner, beyond, note
+from jwnn.jobs.dynamics.runner import Runner, beyond
 from jwnn.jobs.dynamics.sampling import as_seconds, on_grid, placed
 from jwnn.jobs.dynamics.spikes import screen, spike_probability
 from jwnn.jobs.dynamics.summary import PlantSummary
 from jwnn.jobs.intake.columns import Columns
 from jwnn.jobs.product import Product
+from jwnn.notes import note
 from jwnn.scaling import Scaling
 
 MOST_STEPS = 10_000_000
@@ -245,8 +246,7 @@ class Plant(Product, Observer):
             return np.arange(rows)
         notes: list[str] = []
         (found,), _ = placed([as_seconds(time, rows)], self.dt, notes)
-        for line in notes:
-            note(line)
+        note(*notes)
         return found
 
     def _standard_u(self, u: Any, rows: int | None, what: str = "u") -> NDArray:
@@ -280,6 +280,5 @@ def _without_empty_end(y: NDArray) -> NDArray:
 
 
 def _checked_steps(steps: Any) -> int:
-    if not isinstance(steps, Integral) or not 0 < int(steps) <= MOST_STEPS:
-        raise InputError(f"steps must be a whole number from 1 to {MOST_STEPS}, not {steps!r}.")
+    require_count("steps", steps, most=MOST_STEPS)
     return int(steps)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from jwnn.checks import require_positive
 from jwnn.errors import InputError
 from jwnn.jobs.dynamics import sampling
 from jwnn.jobs.dynamics.lags import runs
@@ -124,8 +125,8 @@ def _scaling(u: NDArray, y: NDArray, live: NDArray) -> Scaling:
 def _on_time_axis(
     tables: list[NDArray], times: list[Any], dt: float | None, notes: list[str]
 ) -> tuple[list[NDArray], float | None]:
-    if dt is not None and not (isinstance(dt, int | float | np.number) and 0 < dt < np.inf):
-        raise InputError(f"dt must be a positive number, but it is {dt!r}.")
+    if dt is not None:
+        require_positive("dt", dt)
     stamped = {
         index: sampling.as_seconds(time, len(tables[index]))
         for index, time in enumerate(times)

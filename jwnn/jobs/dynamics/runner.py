@@ -1,6 +1,5 @@
 """Starting and running a committee on records with gaps, and noticing when it diverges."""
 
-import logging
 from typing import NamedTuple
 
 import jax
@@ -13,11 +12,10 @@ from jwnn.jobs.dynamics.batches import Started, roll, start
 from jwnn.jobs.dynamics.committee import Committee
 from jwnn.jobs.dynamics.lags import age, interpolated
 from jwnn.jobs.dynamics.outlook import Outlook
+from jwnn.notes import note
 
 _DIVERGED = 300.0  # times the training range
 _ORIGINS_AT_ONCE = 4096
-
-note = logging.getLogger("jwnn").warning
 
 
 class Runner(NamedTuple):

@@ -1,6 +1,5 @@
 """The user's X and y, checked, screened, standardised and split, as every job needs them."""
 
-import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +11,7 @@ from jwnn.jobs.intake.columns import Columns, Numbers, as_numbers
 from jwnn.jobs.intake.screening import wild_values
 from jwnn.jobs.intake.standardising import find_scaling
 from jwnn.jobs.intake.validation import NEVER, Split, split
+from jwnn.notes import note
 from jwnn.scaling import Scaling
 
 FEWEST_ROWS = 5
@@ -110,8 +110,7 @@ def prepare(X: Any, y: Any, weights: Any = None, validation: Any = None) -> Data
         if left < FEWEST_ROWS - 1:
             raise InputError(f"This validation leaves only {left} row(s) to train on.")
 
-    for note in notes:
-        logging.getLogger("jwnn").warning(note)
+    note(*notes)
     order = np.random.default_rng(1).permutation(len(X_kept))
     return Data(
         X=X_kept[order],

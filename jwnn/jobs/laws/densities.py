@@ -1,11 +1,10 @@
 """`density`: from samples of one variable to their probability law in one call."""
 
-import logging
-from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from jwnn.checks import require_count, require_positive
 from jwnn.densities.bins import adaptive_bins
 from jwnn.densities.mixtures import blend
 from jwnn.densities.polygons import Polygon
@@ -17,6 +16,7 @@ from jwnn.jobs.laws.distribution import SHOWN_SHARES, Density, DensitySummary
 from jwnn.jobs.laws.histograms import METHODS, MOST_BINS, Histogram, fit_histogram
 from jwnn.jobs.laws.samples import Sample, prepare_sample
 from jwnn.models import Radial
+from jwnn.notes import note
 from jwnn.wavelets import Wavelet
 from jwnn.wavelets.kernels import Epanechnikov, Gaussian, Kernel, Triangular
 
@@ -63,8 +63,7 @@ def density(
         model = Radial(units=units or 10, kernel=chosen or Gaussian())
         options = {"learning_rate": learning_rate or 0.2, "seed": seed}
         estimate = _by_histogram(sample, model, method, bins, target_error, options, notes)
-    for note in notes:
-        logging.getLogger("jwnn").warning(note)
+    note(*notes)
     quantiles = sample.centre + sample.spread * estimate.polygon.quantile(np.array(SHOWN_SHARES))
     summary = DensitySummary(
         inputs=(),
@@ -130,11 +129,11 @@ def _check_options(method: str, units: Any, bins: Any, rate: Any, target_error: 
     if method not in ("likelihood", *METHODS):
         raise unknown("method", method, ["likelihood", *METHODS])
     for name, value, most in (("units", units, MOST_BINS // 10), ("bins", bins, MOST_BINS)):
-        if value is not None and not (isinstance(value, Integral) and 1 <= int(value) <= most):
-            raise InputError(f"{name} must be a whole number from 1 to {most}, not {value!r}.")
+        if value is not None:
+            require_count(name, value, most=most)
     for name, value in (("The learning rate", rate), ("The target error", target_error)):
-        if value is not None and not (isinstance(value, Real) and 0 < float(value) < np.inf):
-            raise InputError(f"{name} must be a positive number, not {value!r}.")
+        if value is not None:
+            require_positive(name, value)
     if rate and method != "backpropagation":
         raise InputError("A learning rate belongs to the method 'backpropagation'.")
     if (bins or target_error) and method not in METHODS:

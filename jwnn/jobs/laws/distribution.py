@@ -1,12 +1,12 @@
 """The value that `density` hands back: a probability law in the user's units."""
 
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from jwnn.checks import require_count
 from jwnn.component import static
 from jwnn.densities.polygons import Polygon
 from jwnn.errors import InputError
@@ -66,9 +66,8 @@ class Density(Product):
 
     def sample(self, size: int | tuple[int, ...] = 1, seed: Any = None) -> NDArray:
         """Random draws. `seed` is a number or a NumPy generator; without it, each call differs."""
-        shape = size if isinstance(size, tuple) else (size,)
-        if not all(isinstance(length, Integral) and length >= 0 for length in shape):
-            raise InputError(f"size must be a whole number from 0 up, but it is {size!r}.")
+        for length in size if isinstance(size, tuple) else (size,):
+            require_count("size", length, least=0)
         return self.quantile(np.random.default_rng(seed).random(size))
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn.errors import DivergenceError, InputError
-from jwnn.jobs.training import predict
+from jwnn.jobs.predicting import predict
 from jwnn.loop import Status, run
 from jwnn.losses import Squared
 from jwnn.metrics import rmse

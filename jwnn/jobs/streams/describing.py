@@ -7,12 +7,11 @@ from numpy.typing import NDArray
 
 from jwnn.jobs.intake.columns import Columns
 from jwnn.jobs.predicting import predict
+from jwnn.jobs.streams.errors import FEWEST_FOR_INTERVALS
 from jwnn.jobs.streams.state import Learner
 from jwnn.jobs.summary import FitSummary, described, importance
 from jwnn.jobs.uncertainty import Posterior, Uncertainty
 from jwnn.models.vector import Flat
-
-FEWEST_FOR_INTERVALS = 5
 
 
 class StreamUncertainty(Uncertainty):

@@ -12,7 +12,8 @@ from jwnn.trainers.base import State
 from jwnn.trainers.watching import Watch
 
 _SLOWEST = 0.002
-_DEGREES = 12.0
+DEGREES = 12.0  # of the Student law of inliers, where no fit has measured it
+FEWEST_FOR_INTERVALS = 5  # rows
 
 
 class Errors(State, name="stream-errors"):
@@ -41,7 +42,7 @@ class Errors(State, name="stream-errors"):
     @classmethod
     def unknown(cls, inputs: int, targets: int) -> Self:
         knots = np.tile([0.0, 1.0], (inputs + 1, 1))
-        noise = Noise(0.0, knots, 0 * knots, Mixture(width=3.0, degrees=_DEGREES))
+        noise = Noise(0.0, knots, 0 * knots, Mixture(width=3.0, degrees=DEGREES))
         return cls.of_fit((noise,) * targets, np.zeros(targets), (0, 0))
 
     def noises(self, watch: Watch) -> tuple[Noise, ...]:

@@ -16,7 +16,7 @@ from jwnn.models.vector import Flat
 from jwnn.shapes import Params
 from jwnn.trainers.tracking import pinned
 
-MOST_PARAMETERS = 1000  # of a model that learns from a stream
+MOST_TRACKED = 1000  # parameters of a model that learns from a stream
 _STAYING = 0.07  # the share of the prior that a new unit has for its place and shape
 _SHELTER = 1e-3  # and that the older parameters keep
 _STILLNESS = 1e-4  # the variance left to the place and shape of a unit that serves elsewhere
@@ -28,7 +28,7 @@ def grow(learner: Learner, x: NDArray) -> Learner:
     Removing the weights w costs wᵀP⁻¹w, over their part of P, once the other parameters make up
     for them as well as they can: Hassibi and Stork's "optimal brain surgeon". Call in float64.
     """
-    if learner.state.places.room and 2 * len(learner.state.covariance) <= MOST_PARAMETERS:
+    if learner.state.places.room and 2 * len(learner.state.covariance) <= MOST_TRACKED:
         learner = _with_spare_units(learner)
     model, params, trainer, _, state = learner
     places, tracking = state.places, state.tracking

@@ -11,7 +11,7 @@ from jwnn import compiling
 from jwnn.jobs.predicting import in_chunks
 from jwnn.jobs.streams import warming
 from jwnn.jobs.streams.errors import Errors
-from jwnn.jobs.streams.growing import MOST_PARAMETERS, movable_units
+from jwnn.jobs.streams.growing import MOST_TRACKED, movable_units
 from jwnn.jobs.streams.state import Learner, Origin, StreamState
 from jwnn.loop import cast_floats
 from jwnn.mixture import Mixture
@@ -60,7 +60,7 @@ def as_learner(fitted: Any) -> Learner:
         noise = np.broadcast_to(trainer.scale.value, noise.shape).astype(float)
     covariance = np.asarray(getattr(fitted.state, "covariance", 0), float)
     flat = Flat(fitted.model, fitted.params)
-    whole = covariance.shape == (flat.size,) * 2 and flat.size <= MOST_PARAMETERS
+    whole = covariance.shape == (flat.size,) * 2 and flat.size <= MOST_TRACKED
     if whole and not isinstance(fitted.trainer, Recursive):
         covariance = _cautious(fitted.model, fitted.params, covariance, noise)
     with jax.enable_x64():

@@ -8,7 +8,7 @@ import scipy
 from numpy.typing import NDArray
 
 from jwnn.jobs.streams import warming
-from jwnn.jobs.streams.describing import FEWEST_FOR_INTERVALS
+from jwnn.jobs.streams.errors import FEWEST_FOR_INTERVALS
 from jwnn.jobs.streams.growing import grow
 from jwnn.jobs.streams.state import Learner, Origin
 from jwnn.jobs.streams.stepping import Halt, Packed

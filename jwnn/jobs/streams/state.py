@@ -25,9 +25,7 @@ class Origin(State, name="stream-origin"):
 
     model: Model
     trainer: Recursive
-    first_rows: (
-        NDArray | None
-    )  # inputs, targets and weights side by side; None once there are enough
+    first_rows: NDArray | None  # inputs, targets and weights; None once there are enough
     seed: int = static()
     output_shape: tuple[int, ...] = static()
     may_widen: bool = static(default=False)  # whether growth may add units, and not only move them

@@ -23,6 +23,7 @@ from jwnn.models.base import Model
 from jwnn.models.vector import Flat
 from jwnn.trainers import Recursive, tracking
 from jwnn.trainers.covariance import LANES, dot
+from jwnn.trainers.watching import Measurement
 
 _NOISY = 3.0
 ROWS = 128  # in one call, at most
@@ -162,9 +163,7 @@ def _row(learner: Learner, flat: Flat, theta: Array, row: Array) -> tuple[Array,
     # stuck at one wrong value, such as a code for "missing", would seem to be a lasting change.
     stuck = same[inputs:-1] & (jnp.abs(error) > 3 * noise) & (noise > _NOISY * scaling.noise_floor)
     repeated = jnp.where(same.all(), jnp.abs(error) < noise, stuck)
-    sample = tracking.Measurement(
-        error, jnp.where(known, jacobian, 0), learnt, stretch, doubt, repeated
-    )
+    sample = Measurement(error, jnp.where(known, jacobian, 0), learnt, stretch, doubt, repeated)
     theta, tracked, variance = tracking.learn(trainer, theta, state.tracking, sample)
 
     scale = errors.calibration * jnp.sqrt(noise**2 + variance + doubt)

@@ -18,6 +18,7 @@ from jwnn.jobs.streams.places import Places
 from jwnn.jobs.streams.state import Learner, Origin, StreamState
 from jwnn.loop import cast_floats
 from jwnn.models import Model, Probabilities
+from jwnn.models.base import FIXED
 from jwnn.models.placement import cover
 from jwnn.models.vector import Flat
 from jwnn.scaling import Scaling
@@ -97,7 +98,7 @@ def levels(model: Model, params: Params, targets: int) -> NDArray:
 
 def _is_bias(path: tuple) -> bool:
     names = [getattr(key, "key", None) for key in path]
-    return names[-1:] == ["bias"] and "fixed" not in names
+    return names[-1:] == ["bias"] and FIXED not in names
 
 
 def _ordinary(X: NDArray) -> NDArray:

@@ -18,10 +18,6 @@ class Clock(State, name="plant-clock"):
     since: int = 0  # rows after it that had none
     steps: tuple[float, ...] = ()  # the latest; their median stands in for an unknown sample time
 
-    @property
-    def usual_step(self) -> float | None:
-        return float(np.quantile(self.steps, 0.5, method="lower")) if self.steps else None
-
     def placed(self, time: Any, rows: int, dt: float | None) -> tuple["Clock", NDArray]:
         """How many samples after the first that is due each row comes.
 

@@ -25,6 +25,7 @@ from jwnn.trainers import Recursive, tracking
 from jwnn.trainers.base import State
 from jwnn.trainers.covariance import dot
 from jwnn.trainers.tracking import Tracking
+from jwnn.trainers.watching import Measurement
 
 _WANDER = 0.02  # of the state in one step, in σ, so that an integrator's errors do not pile up
 _STARTING_VARIANCE = 0.01
@@ -200,7 +201,7 @@ def _row(
     measured, real = ~jnp.isnan(y), rehearsal == 0
     error = jnp.where(measured, jnp.clip(y - predicted, -1e15, 1e15), 0)
     weights, ones = measured * jnp.where(real, 1, rehearsal), jnp.ones(outputs)
-    sample = tracking.Measurement(error * real, gradient, weights, ones, 0 * ones, ~real & measured)
+    sample = Measurement(error * real, gradient, weights, ones, 0 * ones, ~real & measured)
     memory, crept = creep.believed(memory, error, noise, measured)
     rule = (
         creep.lenient(trainer, jnp.max(crept * jnp.abs(error) / noise)) if model.drives else trainer

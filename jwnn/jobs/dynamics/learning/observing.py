@@ -6,13 +6,11 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from jwnn.errors import InputError
+from jwnn.checks import require_level
 from jwnn.jobs.dynamics.records import encode_inputs
 from jwnn.jobs.dynamics.sampling import on_grid
-from jwnn.jobs.streams.errors import Errors
+from jwnn.jobs.streams.errors import DEGREES
 from jwnn.jobs.streams.rows import Seen, as_rows
-
-_DEGREES = Errors.unknown(0, 1).law.degrees
 
 
 class Observer:
@@ -48,15 +46,10 @@ class Observer:
             rows, given = rows[count:], given[count:]
             parts.append(found)
         predicted, scale, spike = np.concatenate(parts)[places].swapaxes(0, 1)
-        half = scale * scipy.special.stdtrit(_DEGREES, (1 + level) / 2)
+        half = scale * scipy.special.stdtrit(DEGREES, (1 + level) / 2)
         band = predicted, predicted - half, predicted + half
         band = tuple(part.reshape(len(part), *self.output_shape) for part in band)
         return after.replace(clock=clock), Seen(*band, np.fmax.reduce(spike, axis=1))
-
-
-def require_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise InputError(f"level must be between 0 and 1, such as 0.95, but it is {level}.")
 
 
 def counted(summary: Any, rows: NDArray, given: NDArray, spikes: NDArray) -> Any:

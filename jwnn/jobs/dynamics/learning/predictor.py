@@ -15,6 +15,7 @@ from jwnn.jobs.streams.errors import Errors
 from jwnn.trainers import Recursive, tracking
 from jwnn.trainers.base import State
 from jwnn.trainers.tracking import Tracking
+from jwnn.trainers.watching import Measurement
 
 _LAGS = 3
 _PRIOR_VARIANCE = 0.1
@@ -69,7 +70,7 @@ def _row(
     error = jnp.where(measured, jnp.clip(y - consensus - lasting, -1e15, 1e15), 0)
     weights, known = measured * 1.0, jnp.where(measured, stretch, 1)
     gradient = (jnp.eye(len(y))[..., None] * recent).reshape(len(y), -1)
-    sample = tracking.Measurement(error, gradient, weights, known, 0 * known)
+    sample = Measurement(error, gradient, weights, known, 0 * known)
     memory, crept = creep.believed(before.memory, lasting + error, before.noise * known, measured)
     rule = creep.lenient(trainer, jnp.max(crept * jnp.abs(error) / (watch.noise * known)))
     carry, tracked, _ = tracking.learn(rule, jnp.ravel(before.carry), before.tracking, sample)

@@ -16,6 +16,7 @@ from jwnn.jobs.dynamics.records import MOST_INPUTS, MOST_OUTPUTS, NO_INPUTS
 from jwnn.jobs.dynamics.spikes import spike_probability
 from jwnn.jobs.intake.columns import Columns
 from jwnn.jobs.product import Product
+from jwnn.jobs.streams.errors import FEWEST_FOR_INTERVALS
 from jwnn.jobs.summary import Summary
 from jwnn.jobs.training import checked_seed
 from jwnn.metrics import MEDIAN_OF_NORMAL
@@ -24,7 +25,6 @@ from jwnn.trainers.base import State
 FIRST_ROWS, LAST_ROWS = 100, 500  # from which a linear plant is identified, and the lasting one
 _OUTGROWN = 20.0
 _RECENT = 32
-_FEWEST_FOR_INTERVALS = 5
 
 
 class Youth(State, name="plant-youth"):
@@ -152,7 +152,7 @@ class YoungPlant(Product, Observer):
         jumps = np.abs(np.diff(past))
         with warnings.catch_warnings(action="ignore"):  # of windows that are still empty
             scale = np.nanmedian(jumps, axis=2) / MEDIAN_OF_NORMAL + 1e-300
-            scale[np.isfinite(jumps).sum(2) < _FEWEST_FOR_INTERVALS] = np.inf
+            scale[np.isfinite(jumps).sum(2) < FEWEST_FOR_INTERVALS] = np.inf
             middle = np.nanmedian(past[..., -3:], axis=2)
             held = np.where(np.abs(past[..., -1] - middle) < 3 * scale, past[..., -1], middle)
             spike = spike_probability(np.clip((y[-len(rows) :] - held) / scale, -1e12, 1e12))
