@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from experiments import plants
-from jwnn.cli import main
+from jwnn.cli import main, records
 
 LINEAR = "--lags 2 --input-lags 3 --delay 0 --units 0"
 
@@ -34,7 +34,7 @@ def test_identify_simulate_and_forecast_a_plant(jwnn, tmp_path):
     found = jwnn(line)
     summary = json.loads(found.out)
     assert (summary["dt"], summary["rows_used"], summary["inputs"]) == (3600, 590, ["u"])
-    assert "Time jumps" in found.err
+    assert found.err.count("Time jumps") == 1
     assert (tmp_path / "m.png").stat().st_size > 10_000
 
     test, truth = table(seed=1)
@@ -51,6 +51,12 @@ def test_identify_simulate_and_forecast_a_plant(jwnn, tmp_path):
     assert "future inputs" in jwnn("forecast m.npz whole.csv --steps 3", 2).err
     assert "simulate" in jwnn("predict m.npz whole.csv", 2).err
     assert "simulate" in jwnn("score m.npz whole.csv", 2).err
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y"])
+def test_months_are_not_read_as_the_first_days_of_january(form):
+    months = pd.Series(pd.date_range("2010-01-01", periods=60, freq="MS"))
+    assert (records._stamps(months.dt.strftime(form)) == months).all()
 
 
 def test_a_series_is_cleaned_and_forecast(jwnn, tmp_path):

@@ -41,7 +41,7 @@ def identify(arguments: Namespace, tables: Sequence["Table"], **settings: Any) -
 
 def load_plant(path: str) -> Any:
     plant = jwnn.load(path)
-    if not isinstance(plant, jwnn.Plant):
+    if not hasattr(plant, "simulate"):  # one that is still too young says so itself
         raise InputError(f"{path} is not a model from 'jwnn identify'; use 'jwnn predict'.")
     return plant
 
@@ -89,8 +89,14 @@ def _stamps(column: "Series") -> "Series":
             pd.to_datetime(column, errors="coerce", dayfirst=dayfirst, utc=True, format=form)
             for form, dayfirst in (("ISO8601", False), (None, False), (None, True))
         ]
+
+    def unevenness(stamps: "Series") -> tuple[int, int]:
+        steps = stamps.diff().dropna()  # months differ by a tenth, and still count as even
+        return stamps.isna().sum(), ((steps - steps.median()).abs() > steps.median() / 5).sum()
+
     # 01/02 can be either day, but only one reading gives even steps.
-    stamps = min(readings, key=lambda own: (own.isna().sum(), own.diff().nunique()))
+    is_iso = readings[0].count() == column.count()
+    stamps = readings[0] if is_iso else min(readings, key=unevenness)
     if (unread := stamps.isna() & column.notna()).any():
         raise InputError(
             f"Column {column.name!r} has {column[unread].iloc[0]!r} in data row "

@@ -26,8 +26,9 @@ def simulation(plant: Plant, u: Any, y: Any, time: Any = None, warmup: int | Non
     else:
         band, title, warmup = plant.predict(None, y, 1, 0.95, time), "one step ahead", 0
     band = Band(*(part.reshape(measured.shape) for part in band))
+    for part in band:  # in the warm-up it only repeats the measurements
+        part[:warmup] = np.nan
     residuals = measured - band.prediction
-    residuals[:warmup] = np.nan
     inputs = plant.inputs.encode(u, "u").T[:_MOST_INPUTS] if plant.inputs.used else []
 
     figure = Figure(figsize=(12, 5.8 * measured.shape[1]), layout="constrained")
@@ -37,6 +38,8 @@ def simulation(plant: Plant, u: Any, y: Any, time: Any = None, warmup: int | Non
         axes = figure.add_subplot(grid[2 * k, :])
         axes.plot(at, measured[:, k], ".", color=DATA, markersize=3, label="measured")
         _draw_band(axes, at, band, k, title)
+        if warmup:
+            axes.axvspan(at[0], at[:warmup][-1], color=DATA, alpha=0.1, label="warm-up")
         _finish(axes, plant, time, name)
         # Spikes would swamp every correlation.
         limit = 5 * np.nanmedian(np.abs(residuals[:, k])) if np.isfinite(residuals).any() else 0
@@ -95,7 +98,7 @@ def _draw_band(axes: Axes, at: NDArray, band: Band, output: int, label: str) -> 
 def _finish(axes: Axes, plant: Plant, time: Any, name: str) -> None:
     label = getattr(time, "name", None) or ("time" if plant.dt else "sample")
     axes.set(xlabel=literal(str(label)), ylabel=name)
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False)
 
 
 def _draw_correlations(
