@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from jwnn.jobs.dynamics.plant import Band, Plant
+from jwnn.jobs.dynamics.records import encode_inputs
 from jwnn.plots.canvas import DATA, MODEL, OUTLIER, literal
 
 _MOST_LAGS, _MOST_INPUTS = 50, 6
@@ -29,7 +30,7 @@ def simulation(plant: Plant, u: Any, y: Any, time: Any = None, warmup: int | Non
     for part in band:  # in the warm-up it only repeats the measurements
         part[:warmup] = np.nan
     residuals = measured - band.prediction
-    inputs = plant.inputs.encode(u, "u").T[:_MOST_INPUTS] if plant.inputs.used else []
+    inputs = encode_inputs(plant.inputs, u, len(measured)).T[:_MOST_INPUTS]
 
     figure = Figure(figsize=(12, 5.8 * measured.shape[1]), layout="constrained")
     grid = figure.add_gridspec(2 * measured.shape[1], 2, height_ratios=[3, 2] * measured.shape[1])

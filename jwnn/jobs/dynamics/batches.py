@@ -44,7 +44,7 @@ def start(committee: Committee, u: NDArray, y: NDArray, origins: NDArray, gate: 
     around = np.maximum(last - np.abs(last - around), 0)  # mirrored at both ends
     median = np.median(measured[np.arange(len(rows))[:, None, None], around], axis=2)
     trust = (np.abs(y[rows] - median) <= gate) & inside[..., None]
-    window = Stretch(drive, np.where(trust, measured, median), trust * 1.0)
+    window = Stretch._make([drive, np.where(trust, measured, median), trust * 1.0])
 
     with jax.enable_x64():
         states, outputs = _in_batches(partial(_start, committee), window, known, count)

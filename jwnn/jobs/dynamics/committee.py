@@ -60,7 +60,7 @@ class Committee(Component, kind="committee"):
     warmup: int = static()
 
     @classmethod
-    def of(cls, trials: Sequence[Trial], signals: Signals) -> Self:
+    def convened(cls, trials: Sequence[Trial], signals: Signals) -> Self:
         def group(kind: tuple[str, tuple[int, ...]]) -> Group:
             own = [t for t in trials if (t.structure.form, t.structure.delays) == kind]
             size = own[0].structure.enclosing(*(trial.structure for trial in own))

@@ -65,7 +65,7 @@ def identify(
     folds = make_folds(data, plan)
     found = search(folds, plan, seed, stage(progress, 0, 0.7))
     chosen = select(found, stage(progress, 0.7, 0.95))
-    committee, best = Committee.of(chosen.members, plan.signals), chosen.members[0].structure
+    committee, best = Committee.convened(chosen.members, plan.signals), chosen.members[0].structure
 
     gate = gate_for(np.where(data.live[:, None], data.y, np.nan))
     held = sum(int(np.sum(data.live & ~fold.chosen)) for fold in folds)

@@ -76,7 +76,7 @@ def reduced(A: NDArray, B: NDArray, C: NDArray, least: int) -> tuple[NDArray, ND
             break
         reached.append(A @ reached[-1])
         seen.append(seen[-1] @ A)
-    steer = np.linalg.qr(np.hstack(reached).T, mode="r").T
+    steer = np.transpose(np.linalg.qr(np.hstack(reached).T, mode="r"))
     observe = np.linalg.qr(np.vstack(seen), mode="r")
     left, sizes, right = np.linalg.svd(observe @ steer)
     order = max(least, np.sum(sizes > _NEGLIGIBLE * sizes[0]))

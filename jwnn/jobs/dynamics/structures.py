@@ -45,7 +45,7 @@ class Structure(NamedTuple):
 
     def enclosing(self, *others: "Structure") -> "Structure":
         """The smallest structure that holds this one and the `others` of its form."""
-        return self._make(map(max, zip(self, *others, strict=True)))
+        return Structure(*map(max, zip(self, *others, strict=True)))
 
     def size(self, signals: Signals) -> int:
         """About how many parameters it trains. The cubic's are free: it alone extrapolates."""
@@ -139,7 +139,8 @@ def resized(params: Params, old: Structure, new: Structure, signals: Signals) ->
     before, after = old.model(signals), new.model(signals)
     values = signals.outputs + after.order * (new.form == STATE_SPACE)
     whitened = np.zeros((after.order,) * 2) if new.form == NARX else None
-    blank = System(np.zeros((values, after.order + after.drives)), *np.zeros((2, values)), whitened)
+    zeros = np.zeros(values)
+    blank = System(np.zeros((values, after.order + after.drives)), zeros, zeros, whitened)
     like = starting(new, blank, np.random.default_rng(0))
 
     params = dict(params)

@@ -55,7 +55,7 @@ class Course:
             weights *= np.clip(_BRIEF / min(self.persistence, horizon + 1), 0.02, 1)
             if not self.signals.inputs:  # the larger errors of far horizons would drown the near
                 weights /= np.repeat(self.stretches.alone(model, horizon).clip(1), model.outputs)
-            self._rows[key] = jax.device_put(Rows(X, self.stretches.targets(), weights))
+            self._rows[key] = Rows(*jax.device_put((X, self.stretches.targets(), weights)))
         return self._rows[key]
 
 

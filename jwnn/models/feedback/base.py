@@ -1,6 +1,6 @@
 """What models with feedback share: their simulation, and its forward sensitivities."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,8 +21,8 @@ class Stretch(NamedTuple):
     measured: Array
     trust: Array  # 1 where the model may read `measured`, and 0 where it is on its own
 
-    def first(self, steps: int) -> Self:
-        return self._make(part[:steps] for part in self)
+    def first(self, steps: int) -> "Stretch":
+        return Stretch(*(part[:steps] for part in self))
 
 
 class Feedback(Model, listed=False):
