@@ -1,5 +1,6 @@
 """Every code block of the README and the manual, run as a reader would run it."""
 
+import ast
 import json
 import os
 import re
@@ -93,6 +94,14 @@ def test_code_runs(page, reader):
                 json.loads(block.content)
             case other:
                 assert other == "text", f"Tag line {block.map[0] + 1} as python, sh, json or text."
+
+
+def test_each_new_part_in_the_manual_takes_under_40_lines():
+    blocks = [own for own in tokens(ROOT / "docs/extending.md") if own.info == "python"]
+    nodes = [node for block in blocks for node in ast.parse(block.content).body]
+    classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
+    assert {"Loss", "Network"} <= {node.bases[0].attr for node in classes}
+    assert all(node.end_lineno - node.lineno < 39 for node in classes)
 
 
 @EVERY_PAGE

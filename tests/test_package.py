@@ -1,16 +1,22 @@
+import dataclasses
 import doctest
 import importlib
 import pkgutil
+import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 import jwnn
 from jwnn.cli.training import MODELS
+from jwnn.component import Component
 
 ROOT = Path(__file__).parents[1]
+REFERENCE = (ROOT / "docs/reference.md").read_text("utf-8")
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 
 
 def run(*command, **options):
@@ -19,6 +25,48 @@ def run(*command, **options):
 
 def test_every_public_name_resolves():
     assert all(getattr(jwnn, name) for name in jwnn.__all__)
+
+
+def named_in(text):
+    """The names that stand in code type, alone or as a call."""
+    return set(re.findall(r"`(?:jwnn\.)?(\w+)[`(]", text))
+
+
+def row_of(title):
+    (row,) = re.findall(rf"^\| \[?{re.escape(title)}\W.*?\|(.*)", REFERENCE, re.MULTILINE)
+    return named_in(row)
+
+
+@pytest.mark.parametrize("name", ["", ".models", ".trainers", ".wavelets"])
+def test_every_exported_name_is_in_the_reference(name):
+    assert set(importlib.import_module(f"jwnn{name}").__all__) <= named_in(REFERENCE)
+
+
+@pytest.mark.parametrize("name", ["export", "plots", "tables"])
+def test_every_name_of_an_adapter_is_in_its_row_of_the_reference(name):
+    assert set(getattr(jwnn, name).__all__) <= row_of(f"`jwnn.{name}")
+
+
+@pytest.mark.parametrize("name", ["Fitted", "Plant", "Classifier", "Density"])
+def test_the_reference_lists_exactly_the_public_methods_of_a_result(name):
+    kind, listed = getattr(jwnn, name), row_of(f"`{name}") | row_of("all four")
+    fields = {field.name for field in dataclasses.fields(kind)}
+    members = {member for member in dir(kind) if not member.startswith("_")}
+    assert members - fields - {*dir(Component), *Component.__annotations__} == listed - fields
+
+
+def test_the_reference_lists_exactly_the_members_of_a_ranking():
+    members = set(dir(jwnn.Ranking([], "", {}, None))) - set(dir(list))
+    assert {member for member in members if not member.startswith("_")} == row_of("`Ranking")
+
+
+def test_the_map_shows_the_layers_that_are_checked():
+    (contract,) = PROJECT["tool"]["importlinter"]["contracts"]
+    page = (ROOT / "docs/layers.md").read_text("utf-8")
+    rows = re.findall(r"^\| \w+ \| (`.*?) \|", page.partition("\n## ")[0], re.MULTILINE)
+    assert list(map(named_in, rows)) == [set(re.findall(r"\w+", own)) for own in contract["layers"]]
+    for path in re.findall(r"`([\w/]+(?:\.py|/))`", page):
+        assert any((ROOT / "jwnn" / inside / path).exists() for inside in ("", "jobs", "models"))
 
 
 def test_the_help_lists_every_model():
