@@ -29,7 +29,7 @@ class Outlook(Component, kind="outlook"):
         """From forecasts within the training records, with errors scaled up to held-out ones."""
         ages, outputs = age(records.live), committee.outputs
         longest = int(np.clip(np.median(ages[records.live]), 2, 512 if committee.inputs else 64))
-        y = np.where(records.trusted, records.measured, np.nan)
+        y = records.measured
         origins = np.flatnonzero(ages >= committee.warmup)
         origins = origins[np.unique(np.linspace(0, len(origins) - 1, _ORIGINS).astype(int))]
         ahead = np.minimum(origins[:, None] + np.arange(longest), len(y) - 1)

@@ -20,7 +20,6 @@ from jwnn.scaling import Scaling
 FEWEST_SAMPLES = 40
 MOST_INPUTS, MOST_OUTPUTS = 100, 12
 NO_INPUTS = Columns((), (), False)
-_GROSS = 2.0  # a spike this many spreads high is left out of the loss too
 LONGEST_BRIDGE = 10  # missing samples of a plain series that its own predictions stand in for
 
 
@@ -30,8 +29,7 @@ class Records:
 
     u: NDArray
     y: NDArray  # with spikes and gaps interpolated
-    measured: NDArray  # NaN where there is nothing to learn from
-    trusted: NDArray  # what may be fed back
+    measured: NDArray  # with NaN there
     spikes: NDArray
     live: NDArray  # False where no lag may reach across
     inputs: Columns
@@ -87,14 +85,12 @@ def prepare_records(given: Sequence[tuple[Any, Any, Any]], dt: float | None) -> 
     rough = _scaling(u, y, live)
     filled, spikes, _ = screen(rough.standard_x(u), rough.standard_y(y), live, rough.noise_floor)
     filled = rough.user_y(filled)
-    scaling = _scaling(u, np.where(spikes, np.nan, y), live)
-    filled, measured = scaling.standard_y(filled), scaling.standard_y(y)
-    gross = spikes & (np.abs(measured - filled) > _GROSS)
+    measured = np.where(spikes, np.nan, y)
+    scaling = _scaling(u, measured, live)
     return Records(
         u=scaling.standard_x(u),
-        y=filled,
-        measured=np.where(gross, np.nan, measured),
-        trusted=np.isfinite(y) & ~spikes,
+        y=scaling.standard_y(filled),
+        measured=scaling.standard_y(measured),
         spikes=spikes,
         live=live,
         inputs=inputs,

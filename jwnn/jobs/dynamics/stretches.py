@@ -45,7 +45,7 @@ class Stretches(NamedTuple):
         """X for `model`, on free runs of up to `horizon` samples."""
         records, steps = self.records, np.arange(self.samples.shape[1])
         lags, reading = model.order // model.outputs, self.alone(model, horizon) == 0
-        trust = records.trusted[self.samples] & (reading & self.inside)[..., None]
+        trust = np.isfinite(records.measured[self.samples]) & (reading & self.inside)[..., None]
         if isinstance(model, Narx):  # it needs whole lags before it can stand in for a sample
             trust |= ((steps < lags) | ~self.inside)[..., None]
         else:

@@ -52,7 +52,7 @@ class Learning(State, name="plant-learning"):
 
 def sample_of(records: Records) -> NDArray:
     """The inputs and trusted outputs of a short record, or of stretches spread over a long one."""
-    rows = np.hstack([records.u, np.where(records.trusted, records.y, np.nan)])
+    rows = np.hstack([records.u, records.measured])
     if len(rows) <= _STRETCHES * JUDGED:
         return rows.astype(np.float32)
     live = np.flatnonzero(records.live)
