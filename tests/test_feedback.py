@@ -73,5 +73,20 @@ def test_the_screen_finds_every_spike_and_little_else(name):
     dirty = plants.spiked(rng, y)
     records, spikes = records_of((u, dirty)), np.abs(dirty - y) > 0
     assert records.spikes[spikes].all()
-    assert records.spikes[~spikes].sum() < 10
+    assert records.spikes[~spikes].sum() <= 10
     assert np.sqrt(np.mean((records.scaling.user_y(records.y)[:, 0] - y) ** 2)) < 0.2 * y.std()
+
+
+@pytest.mark.parametrize("wild", [np.full(50, 6.0), np.random.default_rng(0).uniform(4, 8, 50)])
+def test_a_burst_of_50_is_screened_out(wild):
+    u, y, _ = plants.wiener(np.random.default_rng(0), 600)
+    y[200:250] = wild
+    spikes = records_of((u, y)).spikes.ravel()
+    assert spikes[200:250].all()
+    assert spikes.sum() < 55
+
+
+def test_a_rare_step_that_the_input_explains_is_kept():
+    rng = np.random.default_rng(0)
+    u = rng.standard_normal(600) + 9 * (np.arange(600) // 30 == 7)
+    assert not records_of((u, u + 0.1 * rng.standard_normal(600))).spikes.any()

@@ -12,7 +12,7 @@ from scipy import ndimage, sparse
 from scipy.sparse.linalg import spsolve
 from scipy.spatial import KDTree
 
-from jwnn.jobs.dynamics.lags import age, interpolated, lagged, regress, with_constant
+from jwnn.jobs.dynamics.lags import age, interpolated, lagged, regress, runs, with_constant
 from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.mixture import Mixture
 
@@ -20,6 +20,7 @@ THRESHOLD = 5.0  # in standard deviations of the interpolation error
 _MOST_LAGS = 12
 _PASSES = 8
 _ANALOGUES = 5
+_BURST = 3.0  # spreads of y
 
 
 class Screened(NamedTuple):
@@ -34,8 +35,11 @@ def screen(u: NDArray, y: NDArray, live: NDArray, floor: NDArray) -> Screened:
     input_lags = max(1, min(lags + 1, live.sum() // (20 * max(u.shape[1], 1))))
     others = with_constant(lagged(u, range(input_lags)))
     rows = np.flatnonzero(age(live) >= lags)
-    found = [_screen(own, others, rows, lags, least) for own, least in zip(y.T, floor, strict=True)]
-    return Screened(*map(np.column_stack, zip(*found, strict=True)))
+    bursts = np.column_stack([_bursts(own, u) for own in y.T])
+    columns = zip(np.where(bursts, np.nan, y).T, floor, strict=True)
+    found = [_screen(own, others, rows, lags, least) for own, least in columns]
+    filled, spikes, surprise = map(np.column_stack, zip(*found, strict=True))
+    return Screened(filled, spikes | bursts, np.where(bursts, 100 * THRESHOLD, surprise))
 
 
 def spike_probability(surprise: NDArray) -> NDArray:
@@ -77,6 +81,21 @@ def _screen(y: NDArray, others: NDArray, rows: NDArray, lags: int, floor: float)
     return Screened(np.where(spikes | missing, filled, y), spikes & before, surprise)
 
 
+def _bursts(y: NDArray, u: NDArray) -> NDArray:
+    """Runs far from the rest, entered and left at one jump, while the inputs stay as usual.
+
+    Their neighbours are wild too, so interpolation would bear them out.
+    """
+    present, found = np.flatnonzero(np.isfinite(y)), np.zeros(len(y), bool)
+    level = ndimage.median_filter(y[present], 7, mode="mirror")
+    jumps = np.concatenate([[np.inf], np.abs(np.diff(level)), [np.inf]]) > _BURST - 1
+    for start, stop in runs(np.abs(level) > _BURST):
+        rows = present[start:stop]
+        driven = (np.abs(np.nan_to_num(u[rows]).mean(0)) > 1.8).any()
+        found[rows] = jumps[start] and jumps[stop] and stop - start > 4 and not driven
+    return found
+
+
 def _recurring(y: NDArray, filled: NDArray, expected: NDArray, suspects: NDArray) -> NDArray:
     """Suspects that the series shows again wherever their neighbours look alike: a sharp peak."""
     around = lagged(filled[:, None], [-3, -2, -1, 1, 2, 3])
@@ -97,8 +116,7 @@ def _off_the_median(y: NDArray) -> NDArray:
     present = np.flatnonzero(np.isfinite(y))
     sizes = np.zeros(len(y))
     sizes[present] = np.abs(y[present] - ndimage.median_filter(y[present], 7, mode="mirror"))
-    far = np.abs(y) > 20  # bursts that outlast the median's window
-    return (sizes > 2 * np.quantile(sizes[present], 0.8)) | far
+    return sizes > 2 * np.quantile(sizes[present], 0.8)
 
 
 def _usual_size(errors: NDArray, known: NDArray) -> NDArray:
