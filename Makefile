@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/jwnn demo
 
 test: .venv/.installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 test-long: .venv/.installed-test
 	$(BIN)/pytest -m long
