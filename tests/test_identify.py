@@ -121,6 +121,12 @@ def test_a_missing_input_or_a_jump_in_time_is_never_bridged(line, caplog):
         np.testing.assert_allclose(plant.linearize().A, apart.linearize().A, atol=1e-6)
 
 
+def test_inputs_that_are_missing_here_and_there_leave_a_usable_plant():
+    u, y, _ = record("linear")
+    u = np.where(np.random.default_rng(0).random(600) < 0.03, np.nan, u)
+    assert free_run_error(jwnn.identify(u, y, **LINEAR), "linear") < 0.02
+
+
 def test_records_of_unequal_length_share_no_lags():
     parts = [record("linear", seed, count)[:2] for seed, count in enumerate((300, 90, 25, 3, 180))]
     assert free_run_error(jwnn.identify(records=parts, **LINEAR), "linear") < 0.02
@@ -226,13 +232,14 @@ def test_a_simulation_that_diverges_is_reported(line):
     [
         ({"y": np.zeros(599)}, "must match"),
         ({"u": np.zeros(9), "y": np.zeros(9)}, "at least 40"),
-        ({"u": np.where(np.arange(600) % 4, 1.0, np.nan)}, "too broken"),
+        ({"u": np.where(np.arange(600) % 4, np.arange(600), np.nan)}, "too broken"),
         ({"time": np.arange(600) % 300}, "goes back at data row 301"),
         ({"time": np.random.default_rng(0).exponential(size=600).cumsum()}, "irregular"),
         ({"time": np.arange(600), "dt": 2.0}, "sample time must be 2"),
         ({"lags": 2, "order": 2}, "ask for both"),
         ({"form": "nrax"}, "Did you mean 'narx'"),
         ({"delay": [1, 2]}, "2 delay"),
+        ({"u": np.ones(600)}, "never change"),
         ({"units": -1}, "units must be"),
         ({"records": []}, "not both"),
     ],

@@ -10,7 +10,7 @@ example:
 from argparse import ArgumentParser, Namespace
 
 import jwnn
-from jwnn.cli import files, records
+from jwnn.cli import records
 from jwnn.errors import InputError
 
 
@@ -19,18 +19,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("model", metavar="MODEL", help="a model file from 'jwnn identify'")
     add("data", metavar="DATA", help="a table with the past")
     add("--steps", type=int, required=True, metavar="N", help="how many samples to forecast")
-    records.add_time(parser)
-    add("-o", "--output", metavar="OUT", help="the table to write (default: standard output)")
-    add("--level", type=float, default=0.95, help="of the band (default: 0.95)")
-    add("--plot", metavar="FILE", help="draw the forecast as .png, .svg or .pdf")
+    records.add_results(parser, "draw the forecast as .png, .svg or .pdf")
 
 
 def run(arguments: Namespace) -> None:
     from pandas import DataFrame
 
-    files.check_table_output(arguments.output, arguments.data, arguments.model)
-    files.check_picture(arguments.plot, arguments.data, arguments.model, arguments.output)
-    plant = records.load_plant(arguments.model)
+    plant = records.load_plant(arguments)
     u, y, time = records.read_for(plant, arguments)
     inputs = {}
     if u is not None:

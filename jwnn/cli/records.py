@@ -39,8 +39,20 @@ def identify(arguments: Namespace, tables: Sequence["Table"], **settings: Any) -
     return plant, records
 
 
-def load_plant(path: str) -> Any:
-    plant = jwnn.load(path)
+def add_results(parser: ArgumentParser, picture: str) -> None:
+    """The options of a command that runs a saved plant."""
+    add_time(parser)
+    add = parser.add_argument
+    add("-o", "--output", metavar="OUT", help="the table to write (default: standard output)")
+    add("--level", type=float, default=0.95, help="of the band (default: 0.95)")
+    add("--plot", metavar="FILE", help=picture)
+
+
+def load_plant(arguments: Namespace) -> Any:
+    """The model, once it is sure that the results can be written."""
+    files.check_table_output(arguments.output, arguments.data, arguments.model)
+    files.check_picture(arguments.plot, arguments.data, arguments.model, arguments.output)
+    plant = jwnn.load(path := arguments.model)
     if not hasattr(plant, "simulate"):  # one that is still too young says so itself
         raise InputError(f"{path} is not a model from 'jwnn identify'; use 'jwnn predict'.")
     return plant

@@ -9,7 +9,7 @@ example:
 from argparse import ArgumentParser, Namespace
 
 import jwnn
-from jwnn.cli import files, output, records
+from jwnn.cli import output, records
 from jwnn.errors import InputError
 
 
@@ -24,18 +24,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="rows whose outputs are read; with 0 the plant starts at rest (default: 50)",
     )
-    records.add_time(parser)
-    add("-o", "--output", metavar="OUT", help="the table to write (default: standard output)")
-    add("--level", type=float, default=0.95, help="of the band (default: 0.95)")
-    add("--plot", metavar="FILE", help="draw the run beside the table's outputs")
+    records.add_results(parser, "draw the run beside the table's outputs")
 
 
 def run(arguments: Namespace) -> None:
     from pandas import DataFrame
 
-    files.check_table_output(arguments.output, arguments.data, arguments.model)
-    files.check_picture(arguments.plot, arguments.data, arguments.model, arguments.output)
-    plant, warmup = records.load_plant(arguments.model), arguments.warmup
+    plant, warmup = records.load_plant(arguments), arguments.warmup
     if warmup < 0:
         raise InputError(f"--warmup must be 0 or more, but it is {warmup}.")
     u, y, time = records.read_for(plant, arguments, outputs=bool(warmup or arguments.plot))

@@ -68,7 +68,9 @@ def identify(
     committee, best = Committee.convened(chosen.members, plan.signals), chosen.members[0].structure
 
     gate = gate_for(np.where(data.live[:, None], data.y, np.nan))
-    held = sum(int(np.sum(data.live & ~fold.chosen)) for fold in folds)
+    held = sum(
+        int(np.sum(np.isfinite(data.measured).any(1) & data.live & ~fold.chosen)) for fold in folds
+    )
     runs = "free runs" if plan.signals.inputs else f"forecasts 1 to {plan.horizon} steps ahead"
     summary = PlantSummary(
         inputs=tuple(data.inputs.labels),

@@ -74,6 +74,7 @@ def prepare_records(given: Sequence[tuple[Any, Any, Any]], dt: float | None) -> 
         tables.append(np.hstack([encode_inputs(inputs, u, len(y)), y]))
     whole = np.concatenate([np.isfinite(table).all(1) for table in tables])
     _require_samples(whole, tables, [*inputs.features, *targets.features])
+    _require_change(np.concatenate(tables), inputs.features, targets.features, notes)
 
     tables, dt = _on_time_axis(tables, [time for *_, time in given], dt, notes)
     gap = np.full((LONGEST_BRIDGE + 1, tables[0].shape[1]), np.nan)
@@ -143,3 +144,16 @@ def _require_samples(whole: NDArray, tables: list[NDArray], names: list[str]) ->
             f"Identification needs at least {FEWEST_SAMPLES} whole samples, but {whole.sum()} of "
             f"the {len(whole)} are whole.{worst}"
         )
+
+
+def _require_change(
+    table: NDArray, inputs: list[str], outputs: list[str], notes: list[str]
+) -> None:
+    still = np.nanmin(table, axis=0) == np.nanmax(table, axis=0)
+    if inputs and still[: len(inputs)].all():
+        raise InputError(
+            f"The input(s) {', '.join(inputs)} never change, so the record cannot show what they "
+            "do. Record the plant while they vary, or leave them out to model a plain series."
+        )
+    for name in np.array(inputs + outputs)[still]:
+        notes.append(f"{str(name)!r} never changes, so nothing is learnt about it.")

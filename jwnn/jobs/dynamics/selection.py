@@ -52,6 +52,7 @@ def select(found: Found, progress: Progress | None) -> Selection:
         if not (wanted or plan.signals.inputs) and abs(np.log(ratio)) < chance:
             # Forecasts that tie are better combined. A plant that is linear is better left so.
             teams = [networks[:2] + 2 * own for networks, own in zip(best, teams, strict=True)]
+            predictions = [(a + b) / 2 for a, b in zip(blind, predictions, strict=True)]
         elif wanted or ratio < _CLEARLY:
             teams, predictions = best, blind
     members = [entry.trial._replace(state=None) for team in teams for entry in team]
