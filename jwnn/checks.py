@@ -13,7 +13,7 @@ def require_count(name: str, value: Any, least: int = 1, most: int | None = None
 
 
 def require_positive(name: str, value: Any) -> None:
-    if not (isinstance(value, Real) and 0 < value < 1e300):
+    if not (isinstance(value, Real) and 0 < float(value) < 1e300):
         raise InputError(f"{name} must be a positive number, but it is {value!r}.")
 
 

@@ -32,10 +32,9 @@ def _member(group: Group, params: Params) -> Term:
     regressors = scipy.linalg.block_diag(whitened, np.diag(fixed["switches"]))
     parts = [{"type": "linear", "bias": params["bias"], "slopes": params["linear"] @ regressors}]
     if model.network is not None:
-        entry, exit = (
-            params["entry"] @ regressors,
-            np.reshape(fixed["gain"], (-1, 1)) * params["exit"],
-        )
+        with jax.enable_x64():
+            entry = params["entry"] * np.asarray(model.seen(params)) @ regressors
+        exit = np.reshape(fixed["gain"], (-1, 1)) * params["exit"]
         inner = term(model.network, params["network"])
         parts.append({"type": "mapped", "entry": entry, "exit": exit, "inner": inner})
     return {

@@ -59,9 +59,13 @@ class Feedback(Model, listed=False):
         v = params["bias"] + dot(params["linear"], z)
         if self.network is None:
             return v
-        seen = z * jnp.where(np.arange(len(z)) < self.order, 1, params[FIXED].get("driven", 1))
-        inner = self.network.apply(params["network"], dot(params["entry"], seen))
+        inner = self.network.apply(params["network"], dot(params["entry"], z * self.seen(params)))
         return v + params[FIXED]["gain"] * dot(params["exit"], inner)
+
+    def seen(self, params: Params) -> Array:
+        """1 for each regressor that the network reads: 0 for the inputs if they act linearly."""
+        is_state = np.arange(self.order + self.drives) < self.order
+        return jnp.where(is_state, 1, params[FIXED].get("driven", 1))
 
     def step(self, params: Params, state: Array, sample: Stretch) -> tuple[Array, Array]:
         """The next state, and the output at this sample."""

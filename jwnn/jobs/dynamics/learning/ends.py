@@ -44,8 +44,7 @@ def folded(model: Feedback, ends: Params, params: Params) -> Params:
     moved = model.regressors(params, inner_state(model, ends, state), inner_drive(ends, drive))
     params = params | {"bias": params["bias"] + params["linear"] @ moved}
     if model.network is not None:
-        seen = jnp.where(np.arange(len(moved)) < model.order, 1, fixed.get("driven", 1))
-        params = _with_channels_moved(params, params["entry"] * seen[None], moved)
+        params = _with_channels_moved(params, params["entry"] * model.seen(params)[None], moved)
 
     rest = (0, len(params["bias"]) - model.outputs)
     gain = jnp.pad(ends["y_gain"], rest, constant_values=1)
