@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jwnn
+from jwnn import compiling
 from jwnn.jobs.predicting import predict
 from jwnn.jobs.training import size_for
 from jwnn.metrics import MEDIAN_OF_NORMAL
@@ -17,6 +18,7 @@ from jwnn.models.warped import Warped, fit_warp
 from jwnn.scales import median_scale
 from jwnn.trainers import LevenbergMarquardt, Recursive
 from jwnn.trainers.normal_equations import normal_equations
+from jwnn.trainers.products import dot, symmetric_dot
 
 
 def shaken(model, X, y=None):
@@ -113,3 +115,22 @@ def test_run_works_inside_a_users_jit_with_constant_arguments():
         return jwnn.run(Linear(), Recursive(), params, X, y).params["bias"]
 
     np.testing.assert_allclose(jax.jit(bias)(), bias(), rtol=1e-4)
+
+
+def test_a_plain_call_is_fused_and_one_inside_a_transformation_is_not():
+    assert compiling.can_fuse() == (jax.default_backend() == "cpu")
+    assert not jax.jit(lambda: compiling.can_fuse())()
+
+
+@pytest.mark.parametrize("size", [3, 19])
+def test_spelt_out_vector_products_are_the_plain_ones(size, monkeypatch, x64):
+    monkeypatch.setattr(compiling, "is_slow_at_vector_products", lambda: True)
+    rng = np.random.default_rng(0)
+    matrix, vector = rng.normal(size=(size, 5)), rng.normal(size=size)
+
+    @jax.jit
+    def products(matrix, vector):
+        return dot(vector, matrix), dot(matrix.T, vector), symmetric_dot(matrix @ matrix.T, vector)
+
+    expected = vector @ matrix, matrix.T @ vector, matrix @ matrix.T @ vector
+    jax.tree.map(np.testing.assert_allclose, products(matrix, vector), expected)

@@ -13,10 +13,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jwnn.shapes import Matrix, Scalar, Vector
-from jwnn.trainers.covariance import dot, factor_gain, is_square_root
+from jwnn.trainers.covariance import factor_gain, is_square_root
+from jwnn.trainers.products import TERMS, dot, pick, spelt_out
 
 _BANDS = 3
-_TERMS = 8  # of a product, added in one sweep: as many as stay in the processor's registers
 
 
 class Banded(NamedTuple):
@@ -45,25 +45,25 @@ class Banded(NamedTuple):
         """`jacobian` has a row for each measurement."""
         gradients = jax.lax.dynamic_update_slice(self.gradients, jacobian.T, (0, 0))
         if is_square_root(gradients):
-            right = probed = _product(self.bands[0], gradients, axis=0)
-            directions = _product(self.bands[0], right)
+            right = probed = spelt_out(self.bands[0], gradients, axis=0)
+            directions = spelt_out(self.bands[0], right)
         else:
             directions = gradients[:0]
             for band in self.bands:
-                above = _product(band, gradients, directions, axis=0, first=len(directions))
-                directions = jnp.vstack([above, _product(band, gradients)])
+                above = spelt_out(band, gradients, directions, axis=0, first=len(directions))
+                directions = jnp.vstack([above, spelt_out(band, gradients)])
             right, probed = directions, gradients
-        block = Block.open(directions, right, _product(probed, right, axis=0))
+        block = Block.open(directions, right, spelt_out(probed, right, axis=0))
         return self._replace(gradients=gradients), block
 
     def downdate(self, block: "Block") -> Self:
         size = len(block.met)
-        mixing = _product(block.met[:, size : 2 * size], -block.scaled[:, -size:], axis=0)
-        left, right = _product(block.directions, mixing), _transposed(block.right)
+        mixing = spelt_out(block.met[:, size : 2 * size], -block.scaled[:, -size:], axis=0)
+        left, right = spelt_out(block.directions, mixing), _transposed(block.right)
 
         def lowered(band: Array) -> Array:
             end = band.shape[1]
-            return _product(left[end - len(band) : end], right[:, :end], band, terms=2 * _TERMS)
+            return spelt_out(left[end - len(band) : end], right[:, :end], band, terms=2 * TERMS)
 
         return self._replace(bands=tuple(map(lowered, self.bands)))
 
@@ -91,8 +91,8 @@ class Block(NamedTuple):
 
     def row(self, index: Array) -> tuple[Vector, Scalar]:
         """After the earlier measurements, and its gᵀPg."""
-        row = _pick(self.rows, index) - dot(_pick(self.met, index, 1), self.scaled)
-        return row, jnp.maximum(_pick(row, index), 0)
+        row = pick(self.rows, index) - dot(pick(self.met, index, 1), self.scaled)
+        return row, jnp.maximum(pick(row, index), 0)
 
     def downdate(self, index: Array, row: Vector, variance: Scalar, gain: Scalar) -> Self:
         gains = jnp.where(
@@ -105,38 +105,6 @@ class Block(NamedTuple):
         )
 
 
-def _pick(array: Array, index: Array | int, axis: int = 0) -> Array:
-    return jax.lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)
-
-
 def _transposed(array: Array) -> Array:
     """As a copy. XLA would otherwise read across the rows, one number at a time."""
     return jax.lax.optimization_barrier(array.T.ravel()).reshape(array.shape[::-1])
-
-
-def _product(
-    left: Array,
-    right: Array,
-    start: Array | None = None,
-    axis: int = 1,
-    first: int = 0,
-    terms: int = _TERMS,
-) -> Array:
-    """`start` + `left` @ `right`, summing over `axis` of `left` and from row `first` of `right`.
-
-    It is spelt out as sums of outer products, which XLA fuses into the scan's one kernel, and
-    takes no slice or transpose, which XLA would copy.
-    """
-    total = (
-        jnp.zeros((left.shape[1 - axis], right.shape[1]), left.dtype) if start is None else start
-    )
-
-    def term(index: Array | int) -> Array:
-        return jnp.outer(_pick(left, index, axis)[: len(total)], _pick(right, first + index))
-
-    def sweep(index: Array, total: Array) -> Array:
-        return sum((term(index * terms + k) for k in range(terms)), total)
-
-    sweeps = left.shape[axis] // terms
-    total = jax.lax.fori_loop(0, sweeps, sweep, total) if sweeps and total.size else total
-    return sum(map(term, range(sweeps * terms, left.shape[axis])), total)

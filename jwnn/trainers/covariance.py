@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jwnn.shapes import Matrix, Scalar, Vector
+from jwnn.trainers.products import dot, symmetric_dot
 
 LANES = 8  # rows padded to a multiple of this stay aligned for vector instructions
 
@@ -60,7 +61,8 @@ class Covariance(NamedTuple):
         return self._replace(matrix=matrix, left=jnp.where(when, 0, self.left))
 
     def _times(self, vector: Vector) -> Vector:
-        return dot(self.matrix, vector) - dot(dot(self.right, vector), self.left)
+        product = dot if is_square_root(self.matrix) else symmetric_dot
+        return product(self.matrix, vector) - dot(dot(self.right, vector), self.left)
 
 
 class Projection(NamedTuple):
@@ -89,7 +91,3 @@ def expand(matrix: Matrix) -> Matrix:
 
 def is_square_root(array: Array) -> bool:
     return array.dtype.itemsize < 8
-
-
-def dot(first: Array, second: Array) -> Array:
-    return jnp.matmul(first, second, precision="highest")

@@ -16,8 +16,9 @@ from jwnn.scales import Learnt, Scale
 from jwnn.shapes import Matrix, Number, Params, PerOutput, Scalar, Vector
 from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
 from jwnn.trainers.blocks import Banded
-from jwnn.trainers.covariance import Covariance, dot, expand, prior
+from jwnn.trainers.covariance import Covariance, expand, prior
 from jwnn.trainers.growth import GrowthRule, GrowthState
+from jwnn.trainers.products import dot
 
 _WAITING_DOWNDATES = 8
 _LEAST_VARIANCE = 1e-6

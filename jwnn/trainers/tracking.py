@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from jwnn.scales import Scale
 from jwnn.shapes import Matrix, PerOutput, Vector
 from jwnn.trainers.base import State
-from jwnn.trainers.covariance import dot
+from jwnn.trainers.products import dot, symmetric_dot
 from jwnn.trainers.recursive import Recursive
 from jwnn.trainers.watching import TINY, Measurement, Response, Watch
 
@@ -112,7 +112,7 @@ def _step(
 
 
 def _times(covariance: Matrix, gradient: Vector) -> Vector:
-    return dot(covariance, _padded(gradient, covariance))[: len(gradient)]
+    return symmetric_dot(covariance, _padded(gradient, covariance))[: len(gradient)]
 
 
 def _padded(vector: Vector, covariance: Matrix) -> Vector:

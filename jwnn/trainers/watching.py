@@ -16,7 +16,7 @@ from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.scales import Scale
 from jwnn.shapes import Jacobian, PerOutput, Scalar, Vector
 from jwnn.trainers.base import State
-from jwnn.trainers.covariance import dot
+from jwnn.trainers.products import dot
 
 RECENT = 64  # residuals kept, from which a change is measured
 TINY = 1e-300

@@ -22,7 +22,8 @@ from jwnn.jobs.streams.state import LATEST, Learner
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
 from jwnn.trainers import Recursive, tracking
-from jwnn.trainers.covariance import LANES, dot
+from jwnn.trainers.covariance import LANES
+from jwnn.trainers.products import dot
 from jwnn.trainers.watching import Measurement
 
 _NOISY = 3.0

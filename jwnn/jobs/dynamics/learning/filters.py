@@ -23,7 +23,7 @@ from jwnn.models.vector import Flat
 from jwnn.shapes import Params
 from jwnn.trainers import Recursive, tracking
 from jwnn.trainers.base import State
-from jwnn.trainers.covariance import dot
+from jwnn.trainers.products import symmetric_dot
 from jwnn.trainers.tracking import Tracking
 from jwnn.trainers.watching import Measurement
 
@@ -224,7 +224,7 @@ def _row(
     alone = jnp.zeros(())
     transition = model.advance(jnp.eye(order, len(theta), len(theta) - order), by_all, 0, alone)
     covariance, watch = tracked.covariance, tracked.watch
-    across = jnp.stack([dot(covariance, row) for row in transition])
+    across = jnp.stack([symmetric_dot(covariance, row) for row in transition])
     own = (across[:, None] * transition[None]).sum(-1)
     across = jnp.hstack([across[:, :-order], (own + own.T) / 2 + jnp.diag(wander)])
     covariance = jax.lax.dynamic_update_slice(covariance, across, (len(theta) - order, 0))
