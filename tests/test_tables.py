@@ -205,6 +205,11 @@ def test_refusals_name_the_file_and_the_cause(load, content, cause):
         load(content)
 
 
+def test_a_first_row_with_a_cell_too_many_is_refused_even_if_that_cell_is_missing(load):
+    with pytest.raises(InputError, match="Line 2 has 3 cells"):
+        load("x,y\n1,5,NA\n2,6\n3,7\n")
+
+
 def test_unreadable_paths(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         read(tmp_path / "absent.csv")

@@ -89,6 +89,12 @@ def test_a_garbled_line_keeps_its_place_and_does_not_end_the_run(model, small_ch
     assert "'oops' on line 401" in notes
 
 
+def test_a_chunk_of_nothing_but_a_short_line_of_words_does_not_end_the_run(tmp_path, small_chunks):
+    (path := tmp_path / "d.csv").write_text(LATE.to_csv(index=False) + "power cut")
+    rows = pd.concat(table.frame for table in chunking.chunks(str(path)) if table)
+    assert rows["y"].isna().tolist() == [False] * 600 + [True]
+
+
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [

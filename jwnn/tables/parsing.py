@@ -12,7 +12,7 @@ import pandas as pd
 from jwnn.errors import InputError
 from jwnn.tables.cells import MISSING
 from jwnn.tables.decoding import Bytes, load
-from jwnn.tables.layout import Layout, rows
+from jwnn.tables.layout import SAMPLE_BYTES, Layout, rows
 
 _MARK_BYTES = 4096
 
@@ -57,20 +57,24 @@ class Block:
     def read(self, path: Path | None, text_columns: list[int], notes: list[str]) -> pd.DataFrame:
         """Numbers where a whole column is numbers, and otherwise text."""
         options: dict[str, Any] = {"dtype": dict.fromkeys(text_columns, str), "na_values": MISSING}
+        start, separator = self.layout.start, self.layout.separator
+        top = (row.cells for row in rows(self.data[start : start + SAMPLE_BYTES], separator))
+        if len(next(filter(None, top), ())) > self.width:  # the parser might drop cells in silence
+            self._widen()
         try:
             frame = self._parse_as_floats(path, **options)
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
             if "EOF inside string" in str(error):
                 line = self.survey["line"].iloc[-1]
                 raise InputError(f"Line {line} opens a quote that is never closed.") from error
-            self._refuse(self.survey[self.survey["filled"] > self.width])
-            self.width = int(self.survey["cells"].max())  # the extra cells are all empty
+            self._widen()
             frame = self.parse(**options)
         frame = frame.iloc[:, : self.layout.width]
         self._check_rows(frame, notes)
         guessed = frame.head(0).select_dtypes(exclude="number").columns.difference(text_columns)
         if len(guessed):  # the parser makes booleans and mixtures of these, so take the text
-            frame[guessed] = self.parse(usecols=list(guessed), dtype=str, na_values=MISSING)
+            as_text = dict.fromkeys(guessed, str)  # `usecols` fails if no row is whole
+            frame[guessed] = self.parse(dtype=as_text, na_values=MISSING)[guessed]
         return frame
 
     def let_go_of(self, path: Path) -> None:
@@ -104,6 +108,11 @@ class Block:
             if size or layout.width == 1:
                 found.append((row.line, row.last_line, size, filled))
         return pd.DataFrame(found, columns=["line", "last_line", "cells", "filled"])
+
+    def _widen(self) -> None:
+        """Make room for cells beyond the last column, which must all be empty."""
+        self._refuse(self.survey[self.survey["filled"] > self.layout.width])
+        self.width = int(self.survey["cells"].max())
 
     def _parse_as_floats(self, path: Path | None, dtype: dict, **options: Any) -> pd.DataFrame:
         """Asking for floats spares a copy of each column of whole numbers."""
