@@ -10,6 +10,7 @@ from jwnn.component import Component
 from jwnn.errors import InputError
 
 Tree = TypeVar("Tree")
+_FARTHEST = 1e30  # spreads; the powers of more could overflow, and turn a prediction into NaN
 
 
 class Scaling(Component, kind="scaling"):
@@ -22,7 +23,7 @@ class Scaling(Component, kind="scaling"):
     noise_floor: Any  # per target, in standard units: the least noise that y can resolve
 
     def standard_x(self, x: Any) -> Any:
-        return (x - self.x_centre) / self.x_spread
+        return ((x - self.x_centre) / self.x_spread).clip(-_FARTHEST, _FARTHEST)
 
     def standard_row(self, x: Any) -> jax.Array:
         """One row for a JAX function. Unless it is traced, it is centred before any rounding."""

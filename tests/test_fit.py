@@ -32,6 +32,12 @@ def test_predictions_do_not_depend_on_units_or_offsets(wave, fitted, x_unit, y_u
     np.testing.assert_allclose(predicted, fitted.predict(wave.unseen), atol=2e-3)
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_inputs_whose_squares_are_out_of_range(wave, fitted, unit):
+    predicted = quick(wave.X * unit, wave.y).predict(wave.unseen * unit)
+    np.testing.assert_allclose(predicted, fitted.predict(wave.unseen), atol=1e-6)
+
+
 def test_function_is_predict_under_jit_and_grad(wave, fitted):
     rows = wave.unseen[:5]
     values = jax.jit(jax.vmap(fitted.function))(rows)

@@ -10,12 +10,13 @@ def find_scaling(X: NDArray, y: NDArray) -> Scaling:
     low, high = X.min(0), X.max(0)
     # By its deviation, the indicator of a rare category would be huge where it is set.
     two_valued = ((low == X) | (high == X)).all(0)
-    x_spread = np.where(two_valued, (high - low) / 2, X.std(0))
+    unit = np.ldexp(0.5, np.frexp(np.maximum(-low, high))[1])  # so that squares stay in range
+    X = X / unit
+    x_spread = np.where(two_valued, high / 2 - low / 2, X.std(0) * unit)
     constant = high - low <= 1e-14 * np.abs(high)
     centre, spread, floor = np.transpose([_target_scaling(column) for column in y.T])
-    return Scaling(
-        X.mean(0), np.where(constant, np.maximum(abs(high), 1), x_spread), centre, spread, floor
-    )
+    x_spread = np.where(constant, np.maximum(abs(high), 1), x_spread)
+    return Scaling(X.mean(0) * unit, x_spread, centre, spread, floor)
 
 
 def _target_scaling(y: NDArray) -> tuple[float, float, float]:
@@ -29,5 +30,6 @@ def _target_scaling(y: NDArray) -> tuple[float, float, float]:
     values, counts = np.unique(y[(y >= lowest) & (y <= highest)], return_counts=True)
     repeated = values[counts >= 3]
     stepped = len(repeated) > 1 and counts[counts >= 3].sum() > 0.8 * counts.sum()
-    step = np.median(np.diff(repeated)) / spread / 4 if stepped else 0.0
-    return centre, spread, max(1e-6, step, 0.05 if counts.max() > 0.3 * len(y) else 0.0)
+    step = np.median(np.diff(repeated)) / 4 if stepped else 0.0
+    spread = max(spread, step / 100)
+    return centre, spread, max(1e-6, step / spread, 0.05 if counts.max() > 0.3 * len(y) else 0.0)
