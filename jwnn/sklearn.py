@@ -85,6 +85,9 @@ class _Estimator(BaseEstimator):
         """A frame goes through as it is, so that it keeps its names and its columns' types."""
         if not reset:
             check_is_fitted(self)
+            known = list(getattr(self, "feature_names_in_", ()))
+            if known and set(known) == set(getattr(X, "columns", ())):
+                X = X[known]  # scikit-learn would refuse another order
         checks |= {"skip_check_array": hasattr(X, "columns"), "ensure_all_finite": False}
         return validate_data(self, X, reset=reset, dtype=None, **checks)
 

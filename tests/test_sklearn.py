@@ -47,6 +47,14 @@ def test_the_regressor_is_fit_with_flat_parameters(wave):
     )
 
 
+def test_columns_in_another_order_are_matched_by_name_and_a_missing_one_is_named(wave):
+    X = pd.DataFrame(wave.X, columns=["speed", "head"])
+    estimator = WaveletRegressor(trainer="recursive").fit(X, wave.y)
+    assert_array_equal(estimator.predict(X[["head", "speed"]]), estimator.predict(X))
+    with pytest.raises(ValueError, match="missing:\n- speed"):
+        estimator.predict(X[["head"]])
+
+
 def test_the_deviation_is_that_of_the_noise(wave):
     estimator = WaveletRegressor(trainer="recursive").fit(wave.X, wave.y)
     mean, deviation = estimator.predict(wave.unseen, return_std=True)
