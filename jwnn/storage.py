@@ -15,6 +15,7 @@ from jwnn.atomic import replacing
 from jwnn.component import KINDS, Component
 from jwnn.errors import InputError
 from jwnn.jobs.product import Product
+from jwnn.jobs.verifying import verify_fields, verify_numbers
 
 FORMAT = 1
 _MOST_EXPANSION = 100  # of a file that someone has compressed
@@ -58,7 +59,9 @@ def load(path: str | os.PathLike[str], *, model: Any = None, trainer: Any = None
             fitted = _decode(header["content"], archive, {"model": model, "trainer": trainer}, {})
         if not isinstance(fitted, Product):
             raise ValueError("it holds no model")
+        verify_numbers(fitted)
         fitted.verify()
+        str(fitted), fitted.summary.as_dict()
     except InputError:
         raise
     except OSError as error:
@@ -107,7 +110,7 @@ def _decode(node: Any, arrays: Mapping[str, np.ndarray], given: Any, code: dict[
 
     match node:
         case {"kind": kind, "name": name, "fields": fields}:
-            return _registered(kind, name)(**members(fields.items()))
+            return _built(_registered(kind, name), members(fields.items()))
         case {"array": key}:
             return arrays[key]
         case {"dict": entries}:
@@ -124,6 +127,22 @@ def _decode(node: Any, arrays: Mapping[str, np.ndarray], given: Any, code: dict[
         case {"code": place}:
             return code.setdefault(place, given)
     return node
+
+
+def _built(kind: type[Component], fields: dict[str, Any]) -> Component:
+    for field in dataclasses.fields(kind):
+        if field.metadata.get("static") and field.name in fields:
+            fields[field.name] = _plain(fields[field.name])
+    component = kind(**fields)
+    verify_fields(component)
+    return component
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy scalar, as in `units=np.int64(8)`, is stored as an array, which has no hash."""
+    if type(value) is tuple:
+        return tuple(map(_plain, value))
+    return value.item() if isinstance(value, np.ndarray) and value.dtype.kind in "biufU" else value
 
 
 def _registered(kind: str, name: str) -> type[Component]:

@@ -1,8 +1,10 @@
 import io
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -100,6 +102,55 @@ def test_unusable_files_are_refused(path, damage, message):
     damage(path)
     with pytest.raises(jwnn.InputError, match=message):
         jwnn.load(path)
+
+
+def edit(*trail, to):
+    def change(header, arrays):
+        node = header["content"]
+        for key in trail[:-1]:
+            node = node["fields"][key] if isinstance(key, str) else node["tuple"][key]
+        old = node["fields"][trail[-1]]
+        if callable(to):
+            arrays[old["array"]] = to(arrays[old["array"]])
+        else:
+            node["fields"][trail[-1]] = to
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        ("growth", edit("targets", to=7)),
+        ("growth", edit("trainer", "scale", "rate", to=None)),
+        ("growth", edit("uncertainty", "noises", 0, "mixture", to={"dict": {}})),
+        ("growth", edit("uncertainty", "noises", 0, "heights", to=lambda a: np.vstack([a, a]))),
+        ("growth", edit("uncertainty", "posteriors", 0, "covariance", to=np.ravel)),
+        ("density", edit("inputs", "used", to={"tuple": []})),
+        ("stream", edit("inputs", "used", 0, "label", to="other")),
+        ("stream", edit("state", "tracking", "watch", "strays", to=lambda a: a.astype("S"))),
+        ("updated-classifier", edit("state", "errors", "heights", to=np.transpose)),
+        ("series", edit("summary", to=[])),
+        ("narx", edit("sample", to=None)),
+        ("updated-plant", edit("learning", "predictor", "recent", to=np.float16)),
+        ("updated-plant", edit("learning", "rows", to=lambda a: a[1:])),
+        ("young-plant", edit("youth", "inputs", to=2)),
+    ],
+)
+def test_parts_that_do_not_fit_are_refused_on_loading_and_not_in_use(tmp_path, kind, change):
+    path = shutil.copy(Path(__file__).parent / f"models/format-1-{kind}.npz", tmp_path)
+    rewrite(path, change)
+    with pytest.raises(jwnn.InputError, match="damaged"):
+        jwnn.load(path)
+
+
+def test_numpy_scalars_among_settings_and_names_load_again(wave, tmp_path):
+    y = pd.Series(wave.y, name=np.str_("flow"))
+    live = jwnn.fit(wave.X, y, trainer="recursive", units=np.int64(15))
+    jwnn.save(live, tmp_path / "model.npz")
+    loaded = jwnn.load(tmp_path / "model.npz")
+    np.testing.assert_equal(loaded.tabulate(wave.X), live.tabulate(wave.X))
+    assert '"flow"' in json.dumps(loaded.summary.as_dict())
 
 
 def test_loading_keeps_float64_without_the_global_switch(path):

@@ -20,9 +20,10 @@ from jwnn.jobs.streams.describing import StreamUncertainty, summarise
 from jwnn.jobs.streams.resuming import as_learner
 from jwnn.jobs.streams.rows import Seen, as_rows, side_by_side
 from jwnn.jobs.streams.running import Running
-from jwnn.jobs.streams.state import Learner
+from jwnn.jobs.streams.state import Learner, StreamState
 from jwnn.jobs.summary import FitSummary
 from jwnn.jobs.uncertainty import Uncertainty
+from jwnn.jobs.verifying import verify_scaling, verify_stream, verify_uncertainty
 from jwnn.metrics import rmse, robust_rmse
 from jwnn.models.base import Model
 from jwnn.scaling import Scaling
@@ -125,6 +126,11 @@ class Fitted(Product):
         return super().cautions(X) + lines
 
     def verify(self) -> None:
+        widths = len(self.inputs.features), len(self.targets.features)
+        verify_scaling(self.scaling, *widths)
+        verify_uncertainty(self.uncertainty, *widths)
+        if isinstance(self.state, StreamState):
+            verify_stream(as_learner(self), widths[1])
         self.predict(np.full((2, len(self.inputs.used)), np.nan))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from jwnn.jobs.product import Product
 from jwnn.jobs.streams.rows import as_rows, side_by_side
 from jwnn.jobs.streams.running import Running
 from jwnn.jobs.summary import Summary, described
+from jwnn.jobs.verifying import verify_scaling, verify_shapes, verify_stream
 from jwnn.models.base import Model
 from jwnn.scaling import Scaling
 from jwnn.shapes import Params
@@ -168,6 +169,11 @@ class Classifier(Product):
             != self.classes.size
         ):
             raise ValueError("its model and its classes differ in number")
+        outputs = updating.outputs(self.labels)
+        verify_scaling(self.scaling, len(self.inputs.features), outputs)
+        verify_shapes("classes", self.calibration.shares, np.array(self.summary.counts))
+        if self.state is not None:
+            verify_stream(updating.as_learner(self), outputs)
 
     def _likeliest(self, probabilities: NDArray) -> NDArray:
         labels, missing = self.classes[probabilities.argmax(1)], np.isnan(probabilities).any(1)

@@ -28,6 +28,7 @@ from jwnn.jobs.dynamics.spikes import screen, spike_probability
 from jwnn.jobs.dynamics.summary import PlantSummary
 from jwnn.jobs.intake.columns import Columns
 from jwnn.jobs.product import Product
+from jwnn.jobs.verifying import verify_scaling, verify_shapes
 from jwnn.notes import note
 from jwnn.scaling import Scaling
 
@@ -196,7 +197,17 @@ class Plant(Product, Observer):
         if not (0 < rows <= MOST_STEPS and committee.span <= rows):
             raise ValueError("its warm-up and its lags disagree")
         committee.check_shapes()
-        self.scaling.standard_x(np.zeros(len(self.inputs.features)) + np.zeros(committee.inputs))
+        inputs, outputs = len(self.inputs.features), len(self.targets.features)
+        verify_scaling(self.scaling, inputs, outputs)
+        u, y = np.ones((2, committee.inputs)), np.ones((2, committee.outputs))
+        found = self.input_range, self.output_range, self.gate, np.array(self.summary.outliers)
+        verify_shapes("ranges", found, (np.ones((2, inputs)), np.ones((2, outputs)), y[0], y[0]))
+        verify_shapes("scaling", self.scaling.x_centre, u[0])
+        self.outlook.corrected(y[None], np.ones((1, rows, outputs)))
+        if self.learning:
+            self.learning.verify(committee)
+        else:
+            verify_shapes("sample", np.asarray(self.sample)[:1], np.hstack([u, y])[:1])
         widths = self.outlook.half_width(np.ones(1), np.zeros((1, committee.outputs)), 0.5)
         self.scaling.user_y(widths + self.gate + self.output_range).reshape(2, *self.output_shape)
 

@@ -112,6 +112,7 @@ class Density(Product):
     def verify(self) -> None:
         if not (self.polygon.is_density() and self.spread > 0 and np.isfinite(self.centre)):
             raise ValueError("its curve is not a density")
+        self.tabulate(np.zeros(1))
 
     def _standard(self, x: ArrayLike) -> NDArray:
         return (_numbers(x) - self.centre) / self.spread

@@ -5,6 +5,7 @@ All that happens depends on the count of rows alone, and never on how they are c
 
 from typing import Any, NamedTuple, Self
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +17,7 @@ from jwnn.jobs.dynamics.learning.predictor import Predictor
 from jwnn.jobs.dynamics.learning.reviews import JUDGED, PERIOD, Window, is_wild, review
 from jwnn.jobs.dynamics.records import LONGEST_BRIDGE, Records
 from jwnn.jobs.dynamics.runner import Runner
+from jwnn.jobs.verifying import verify_shapes
 from jwnn.scales import Learnt
 from jwnn.trainers import Recursive
 from jwnn.trainers.base import State
@@ -41,6 +43,18 @@ class Learning(State, name="plant-learning"):
     calm: NDArray  # rows since the last alarm
     since_review: int = 0
     has_state: bool = False
+
+    def verify(self, committee: Committee) -> None:
+        """Raise unless its arrays are shaped like those of a new start for `committee`."""
+        one = np.ones(committee.outputs)
+        filters = tuple(Filters.blank(group, one) for group in committee.groups)
+        rows = np.ones((JUDGED + committee.warmup, committee.inputs + 2 * committee.outputs))
+        like = Learning(self.trainer, filters, Predictor.begin(one), rows, *[one] * 6)
+        verify_shapes("stream", self, like)
+        if any(
+            np.asarray(a).dtype != float for a in jax.tree.leaves((self.filters, self.predictor))
+        ):
+            raise ValueError("its stream is not in float64")
 
     def counting_changes(self) -> Self:
         each = np.concatenate([own.tracking.watch.alarms for own in self.filters])

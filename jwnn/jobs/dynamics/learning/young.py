@@ -141,7 +141,8 @@ class YoungPlant(Product, Observer):
 
     def verify(self) -> None:
         assert self.youth.rows is not None
-        self.youth.rows.reshape(-1, len(self.inputs.features) + len(self.targets.features))
+        rows = np.ones((1, len(self.inputs.features))), np.ones((1, len(self.targets.features)))
+        self._learn(np.hstack(rows), np.ones(1, bool))[1].reshape(3, *self.output_shape)
 
     def _learn(self, rows: NDArray, given: NDArray) -> tuple[Self, NDArray]:
         """The last output is held, unless it stands out from the two before it."""
