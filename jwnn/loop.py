@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jwnn import compiling
+from jwnn.component import Component
 from jwnn.errors import InputError
 from jwnn.models.base import Model
 from jwnn.shapes import Params
@@ -64,7 +65,17 @@ def run(
 
 def is_fusable(model: Model, trainer: Trainer) -> bool:
     """Whether a program compiled from here can hold an epoch as one kernel."""
-    return model.fusable and trainer.fusable and compiling.can_fuse()
+    declared = model.fusable and trainer.fusable and _is_vouched_for((model, trainer))
+    return declared and compiling.can_fuse()
+
+
+def _is_vouched_for(part: Any) -> bool:
+    """XLA ends the process on code that it cannot fuse, so a user's class must ask for that."""
+    if not isinstance(part, Component):
+        return not isinstance(part, tuple) or all(map(_is_vouched_for, part))
+    kind = type(part)
+    known = kind.__module__.startswith("jwnn.") or vars(kind).get("fusable") is True
+    return known and all(map(_is_vouched_for, vars(part).values()))
 
 
 def cast_floats(tree: Any, dtype: DTypeLike) -> Any:

@@ -11,8 +11,9 @@ import jwnn
 from jwnn import compiling
 from jwnn.jobs.predicting import predict
 from jwnn.jobs.training import size_for
+from jwnn.loop import is_fusable
 from jwnn.metrics import MEDIAN_OF_NORMAL
-from jwnn.models import Elliptical, Linear, Probabilities, Radial, Ridge, Tensor
+from jwnn.models import Elliptical, Linear, Model, Probabilities, Radial, Ridge, Tensor
 from jwnn.models.vector import Flat
 from jwnn.models.warped import Warped, fit_warp
 from jwnn.scales import median_scale
@@ -134,3 +135,21 @@ def test_spelt_out_vector_products_are_the_plain_ones(size, monkeypatch, x64):
 
     expected = vector @ matrix, matrix.T @ vector, matrix @ matrix.T @ vector
     jax.tree.map(np.testing.assert_allclose, products(matrix, vector), expected)
+
+
+def test_a_users_class_that_xla_cannot_fuse_trains_without_being_told_so(monkeypatch):
+    monkeypatch.setattr(Model, "registry", dict(Model.registry))
+
+    class Sorting(Ridge):
+        idle: float = 1.0
+
+        def unit(self, unit, x):
+            return super().unit(unit, jnp.sort(x)) + jnp.where(False, self.idle, 0)
+
+    class Asking(Ridge):
+        fusable = True
+
+    model, (X, y) = Linear() + Sorting(units=3), jwnn.datasets.noisy_ripple(50)
+    assert not is_fusable(model, Recursive())
+    assert is_fusable(Linear() + Asking(), Recursive()) == compiling.can_fuse()
+    assert jwnn.run(model, Recursive(), shaken(model, X), X, y).status == jwnn.Status.OK

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from jwnn import compiling
 from jwnn.jobs.streams.places import WILD
 from jwnn.jobs.streams.state import LATEST, Learner
+from jwnn.loop import is_fusable
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
 from jwnn.trainers import Recursive, tracking
@@ -57,7 +58,7 @@ class Packed(NamedTuple):
         arrays = jax.device_put(
             (vector, np.pad(np.asarray(covariance, float), (0, -len(covariance) % LANES)))
         )
-        program = _program(layout, learner.model.fusable and compiling.can_fuse())
+        program = _program(layout, is_fusable(learner.model, learner.trainer))
         settings = _Settings(learner.model, learner.trainer, learner.state.errors.law.degrees)
         return cls(program, layout, settings, *arrays)
 
