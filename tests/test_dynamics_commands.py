@@ -59,6 +59,10 @@ def test_months_are_not_read_as_the_first_days_of_january(form):
     assert (records._stamps(months.dt.strftime(form)) == months).all()
 
 
+def test_a_dotted_date_has_its_day_first_even_within_one_day():
+    assert records._stamps(pd.Series(["01.03.2024 10:00", "01.03.2024 11:00"]))[0].month == 3
+
+
 def test_a_series_is_cleaned_and_forecast(jwnn, tmp_path):
     rng = np.random.default_rng(0)
     truth = np.sin(np.arange(300) / 3) + 0.01 * rng.standard_normal(300)

@@ -96,10 +96,12 @@ def _stamps(column: "Series") -> "Series":
 
     if pd.api.types.is_numeric_dtype(column):
         return column
+    # Where the steps cannot decide, 01.02. has its day first and 01/02 its month.
+    dotted = bool(column.head(10).astype(str).str.match(r"\s*\d\d?\.\d\d?\.").any())
     with warnings.catch_warnings(action="ignore"):
         readings = [
             pd.to_datetime(column, errors="coerce", dayfirst=dayfirst, utc=True, format=form)
-            for form, dayfirst in (("ISO8601", False), (None, False), (None, True))
+            for form, dayfirst in (("ISO8601", False), (None, dotted), (None, not dotted))
         ]
 
     def unevenness(stamps: "Series") -> tuple[int, int]:
