@@ -15,6 +15,9 @@ from jwnn.tables.decoding import Bytes, load
 from jwnn.tables.layout import SAMPLE_BYTES, Layout, rows
 
 _MARK_BYTES = 4096
+# Before 3.1, pandas misreads the last digits unless told not to. Later, that is deprecated.
+_IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+_EVERY_DIGIT: dict[str, Any] = {} if _IS_EXACT else {"float_precision": "round_trip"}
 
 
 class Block:
@@ -51,6 +54,7 @@ class Block:
                 skipinitialspace=self.has_quotes or self.is_padded,  # slower, so only if needed
                 skip_blank_lines=self.layout.width > 1,
                 keep_default_na=False,
+                **_EVERY_DIGIT,
                 **options,
             )
 
