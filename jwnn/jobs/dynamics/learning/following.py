@@ -49,7 +49,9 @@ class Learning(State, name="plant-learning"):
         one = np.ones(committee.outputs)
         filters = tuple(Filters.blank(group, one) for group in committee.groups)
         rows = np.ones((JUDGED + committee.warmup, committee.inputs + 2 * committee.outputs))
-        like = Learning(self.trainer, filters, Predictor.begin(one), rows, *[one] * 6)
+        like = Learning(
+            self.trainer, filters, Predictor.begin(one), rows, one, one, one, one, one, one
+        )
         verify_shapes("stream", self, like)
         if any(
             np.asarray(a).dtype != float for a in jax.tree.leaves((self.filters, self.predictor))
