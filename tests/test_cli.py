@@ -49,6 +49,19 @@ def test_fit_show_predict_and_score(jwnn_, wave):
     assert score["robust_rmse"][0] < 0.15 < 4 < score["rmse"][0]
 
 
+def test_a_messy_file_gives_the_same_model_and_its_codes_are_reported(jwnn_):
+    clean = pd.read_csv("pump.csv").drop(columns="tag").round(6)
+    clean.to_csv("clean.csv", index=False)
+    messy = pd.concat([clean, clean[:15].assign(speed=-9999)]).to_csv(index=False, sep=";")
+    messy = "Logger 7\n" + messy.replace(".", ",").replace("\n", "\nrpm;°;m/s\n", 1)
+    Path("messy.csv").write_bytes(messy.encode("latin-1"))
+    jwnn_("fit clean.csv --target flow -o clean.npz")
+    notes = jwnn_("fit messy.csv --target flow -o messy.npz")[2]
+    assert all(part in notes for part in ("line 1,", "line 3,", "'speed' is -9999 in 15 rows"))
+    first, second = (jwnn.load(name).predict(clean) for name in ("clean.npz", "messy.npz"))
+    np.testing.assert_allclose(first, second, atol=1e-6)
+
+
 def test_sweep_ranks_and_saves_the_best(jwnn_):
     line = "sweep pump.csv --target flow --loss squared welsch --c 2 4 --seeds 2 -o m.npz"
     code, out, _ = jwnn_(f"{line} --plot sweep.svg")

@@ -122,6 +122,28 @@ def test_five_rows_give_a_sensible_fit(wave):
     assert jwnn.metrics.rmse(2 * wave.unseen[:, 0], predicted) < 0.4
 
 
+def test_constant_and_duplicated_columns_do_not_harm_the_default_fit(wave):
+    for other in (lambda X: 0 * X[:, 0] + 3, lambda X: X[:, 0]):
+        X, unseen = (np.column_stack([own[:, 0], other(own)]) for own in (wave.X, wave.unseen))
+        predicted = jwnn.fit(X, np.sin(3 * X[:, 0]) + wave.noise).predict(unseen)
+        assert jwnn.metrics.rmse(np.sin(3 * unseen[:, 0]), predicted) < 0.03
+
+
+def test_codes_gaps_and_a_wild_input_are_like_leaving_their_rows_out(wave, dirty, fitted):
+    bad = [[-200, 0, 0]] * 15 + [[0, 0, -9999]] * 15 + [[1e7, 0, 0], [np.nan, 0, 0], [0, 0, np.inf]]
+    table = np.vstack([np.column_stack([wave.X, dirty]), bad])
+    spoilt = jwnn.fit(table[:, :2], table[:, 2])
+    np.testing.assert_allclose(spoilt.predict(wave.unseen), fitted.predict(wave.unseen), atol=1e-6)
+    assert (len(spoilt.summary.notes), spoilt.summary.rows_skipped) == (3, 2)
+
+
+@pytest.mark.long
+def test_more_inputs_than_rows_give_a_sensible_fit(wave):
+    X = np.random.default_rng(0).uniform(-1, 1, (330, 40))
+    fitted = jwnn.fit(X[:30], 2 * X[:30, 0] + wave.noise[:30])
+    assert jwnn.metrics.rmse(2 * X[30:, 0], fitted.predict(X[30:])) < 0.3
+
+
 def test_a_weight_of_two_is_like_repeating_the_row(wave):
     # Two laws share the inputs, so the fit lies between them where the weights put it.
     upper = np.arange(300) % 3 == 0
