@@ -145,8 +145,10 @@ def measure(system: System, dirty: bool) -> Iterator[tuple[str, list[float], lis
         runs = [partial(simulate, u, y[: system.warmup]) for simulate in (plant.simulate, *peers)]
         errors = [rmse(y[system.warmup :], run()[system.warmup :]) / system.unit for run in runs]
         speeds = [report.seconds(run, 5)[1] / len(u) for run in runs]
-        print(name, "spiked" * dirty, errors, speeds, plant.summary.model, flush=True)
-        yield name, np.nan_to_num(errors, nan=np.inf).tolist(), speeds, seconds
+        diverged = ~(np.array(errors) < 100 * y.std() / system.unit)  # and may have stopped early
+        errors, speeds = np.where(diverged, np.inf, errors), np.where(diverged, np.nan, speeds)
+        print(name, "spiked" * dirty, errors, plant.summary.model, flush=True)
+        yield name, errors.tolist(), speeds.tolist(), seconds
 
 
 def main(folder: Path, names: list[str] | None, write: bool) -> None:
@@ -167,7 +169,9 @@ def main(folder: Path, names: list[str] | None, write: bool) -> None:
     )
     methods = ["jwnn", "fastcan", "ARX"]
     header = ["Free-run RMSE", *methods, *(f"{name}, spikes" for name in methods)]
-    report.publish("dynamics.md", "plants", report.table(header, rows), write)
+    report.publish(
+        "dynamics.md", "plants", report.table(header, rows).replace("inf", "diverges"), write
+    )
 
     rows = [
         [name.rpartition(",")[0] if name[-1] in "Vm" else name, f"{seconds:.0f}"]
@@ -176,7 +180,9 @@ def main(folder: Path, names: list[str] | None, write: bool) -> None:
         for name, _, speeds, seconds in clean
     ]
     header = [report.machine(), "`identify`, s", "jwnn, µs a sample", "fastcan", "Ratio"]
-    report.publish("dynamics.md", "plant-speed", report.table(header, rows), write)
+    report.publish(
+        "dynamics.md", "plant-speed", report.table(header, rows).replace("nan", "–"), write
+    )
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from jwnn.jobs.dynamics import realisation
 from jwnn.jobs.dynamics.lags import age
@@ -153,7 +154,13 @@ def squared_errors(course: Course, predicted: NDArray) -> tuple[NDArray, NDArray
     errors = np.nan_to_num(predicted - stretches.targets().reshape(predicted.shape), nan=_WORST)
     weights = stretches.weights(stretches.warmup).reshape(predicted.shape)
     free = slice(stretches.warmup, None)
-    return np.clip(np.abs(errors), 1e-9, _WORST)[:, free] ** 2, weights[:, free]
+    sizes, weights = np.clip(np.abs(errors), 1e-9, _WORST)[:, free], weights[:, free]
+    if course.signals.inputs and weights.any():
+        # One spike that the screen let through would outweigh all that a good plant gets wrong.
+        nearby = ndimage.median_filter(np.where(weights > 0, sizes, 0), (1, 7, 1), mode="mirror")
+        usual = np.quantile(sizes[weights > 0], 0.9)
+        weights = weights * (sizes < 30 * np.maximum(nearby, usual))
+    return sizes**2, weights
 
 
 def persistence(course: Course, predicted: NDArray) -> float:

@@ -142,5 +142,10 @@ def _offspring(plan: Plan, pool: Pool) -> list[Structure]:
     """The best structures again, from other starts, and untried neighbours of the very best."""
     scores = _scores(pool)
     first, *others = sorted(scores, key=scores.__getitem__)[:3]
-    untried = [one for one in plan.neighbours(first) if one not in scores]
-    return [first, *others, first, *untried[: 6 if plan.is_long else 2]]
+    neighbours = plan.neighbours(first)
+    untried = [one for one in neighbours if one not in scores]
+    if not plan.is_long:
+        return [first, *others, first, *untried[:2]]
+    # A higher order that lost once may only have had a poor start.
+    higher = [one for one in neighbours if one.order > first.order]
+    return [first, *others, first, *dict.fromkeys(higher + untried[:6])]
