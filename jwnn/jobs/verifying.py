@@ -49,7 +49,9 @@ def _suits(value: Any, annotation: Any) -> bool:
     if origin is np.ndarray:
         return isinstance(value, np.ndarray)
     if origin is jax.Array:
-        return not isinstance(value, dict | None)
+        return (
+            bool(value) if isinstance(value, tuple | list) else not isinstance(value, dict | None)
+        )
     if origin in (int, bool, float):
         kinds = "biuf" if origin is float else "biu"
         return np.ndim(value) == 0 and np.asarray(value).dtype.kind in kinds
@@ -104,8 +106,10 @@ def verify_stream(learner: Learner, targets: int) -> None:
     places = Places(np.ones((inputs, units)), np.ones(units), 1.0, 1.0)
     knots = np.ones((targets, inputs + 1, max(state.errors.knots.shape[-1], 2)))
     errors = Errors.unknown(inputs, targets).replace(knots=knots, heights=knots)
-    origin = state.origin
+    origin, watch = state.origin, state.tracking.watch
     verify_shapes("stream", state, StreamState.begin(tracked, places, errors, origin))
+    if not np.isfinite([*state.errors.rows, *state.errors.outliers, *watch.alarms]).all():
+        raise ValueError("its counts are not finite")
     if not isinstance(trainer, Recursive):
         raise ValueError("its stream lacks the recursive trainer")
     if origin and math.prod(origin.output_shape) != targets:

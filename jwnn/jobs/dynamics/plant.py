@@ -203,7 +203,8 @@ class Plant(Product, Observer):
         found = self.input_range, self.output_range, self.gate, np.array(self.summary.outliers)
         verify_shapes("ranges", found, (np.ones((2, inputs)), np.ones((2, outputs)), y[0], y[0]))
         verify_shapes("scaling", self.scaling.x_centre, u[0])
-        self.outlook.corrected(y[None], np.ones((1, rows, outputs)))
+        corrected = self.outlook.corrected(y[None], np.ones((1, rows, outputs)))
+        verify_shapes("outlook", corrected, y[None])
         if self.learning:
             self.learning.verify(committee)
         else:
