@@ -126,6 +126,8 @@ def _decode(node: Any, arrays: Mapping[str, np.ndarray], given: Any, code: dict[
             )
         case {"code": place}:
             return code.setdefault(place, given)
+        case dict() | list():
+            raise ValueError("its header has a node of no known form")
     return node
 
 

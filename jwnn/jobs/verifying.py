@@ -69,7 +69,11 @@ def verify_numbers(tree: Any) -> None:
 
 def verify_shapes(name: str, found: Any, like: Any) -> None:
     """Two pytrees have the same structure and arrays of the same shapes."""
-    if jax.tree.map(np.shape, found) != jax.tree.map(np.shape, like):
+
+    def form(leaf: Any) -> tuple:
+        return np.shape(leaf), np.result_type(leaf) == np.bool_
+
+    if jax.tree.map(form, found) != jax.tree.map(form, like):
         raise ValueError(f"the arrays of its {name} have the wrong shapes")
 
 
@@ -92,7 +96,7 @@ def verify_uncertainty(uncertainty: Uncertainty, inputs: int, targets: int) -> N
         verify_shapes("noise", found, y)
     knots = np.ones((inputs + 1, uncertainty.noises[0].knots.shape[-1]))
     for noise in uncertainty.noises:
-        verify_shapes("noise", (noise.knots, noise.heights), (knots, knots))
+        verify_shapes("noise", (noise.level, noise.knots, noise.heights), (0.0, knots, knots))
 
 
 def verify_stream(learner: Learner, targets: int) -> None:
