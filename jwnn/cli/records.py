@@ -60,9 +60,14 @@ def load_plant(arguments: Namespace) -> Any:
 
 def read_for(plant: Any, arguments: Namespace, outputs: bool = True) -> tuple[Any, Any, Any]:
     """The inputs, the outputs and the time stamps of a table, as `plant` names them."""
-    groups = [plant.inputs, plant.targets][: 1 + outputs]
     table = files.read_table(arguments.data, text=plant.inputs.text_labels)
-    u, *y = files.columns_for(table, *groups)
+    u, *y = files.columns_for(table, plant.inputs)
+    if outputs:
+        try:
+            _, *y = files.columns_for(table, plant.inputs, plant.targets)
+        except InputError as error:
+            rest = " Without it, simulate --warmup 0 starts at rest." * bool(plant.inputs.used)
+            raise InputError(f"{error} The plant starts from its measured output.{rest}") from error
     known = plant.time_label if plant.time_label in table.frame.columns else None
     time = time_of(table, arguments.time or known, [*u.columns, *plant.targets.labels])
     return u if plant.inputs.used else None, y[0] if y else None, time

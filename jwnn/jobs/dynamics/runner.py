@@ -71,7 +71,7 @@ class Runner(NamedTuple):
         doubt = np.maximum(doubt, np.roll(doubt, -1, 0) * (doubt > 0))  # it can cross zero
         noise = self.outlook.half_width(np.full(len(u), len(u)), free, 0.68)
         unknown = ~(doubt <= noise) | np.isnan(u).any(1, keepdims=True)
-        note(f"{unknown.any(1).sum()} row(s) lack an input or depend on one, and stay empty.")
+        note(f"{unknown.any(1).sum()} sample(s) lack an input or depend on one, and stay empty.")
         return np.where(unknown, np.nan, free)
 
     def ahead(self, u: NDArray, y: NDArray, steps: int) -> NDArray:
