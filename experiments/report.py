@@ -59,4 +59,5 @@ def machine() -> str:
     described = Path("/proc/cpuinfo")
     named = described.exists() and re.search(r"model name\s*: (.*)", described.read_text())
     processor = named[1] if named else platform.machine()
-    return f"{cores()} core{'s' * (cores() > 1)} ({processor}), {jax.default_backend()}, JAX {jax.__version__}"
+    count = "1 core" if cores() == 1 else f"{cores()} cores"
+    return f"{count} ({processor}), {jax.default_backend()}, JAX {jax.__version__}"
