@@ -77,8 +77,7 @@ class Fold:
         return Trial(structure, starting(structure, line.as_system(self.training), rng))
 
     def entered(self, trial: Trial, rounds: int) -> Entry:
-        if rounds:
-            trial = trial.trained(self.training, rounds, self.plan.horizon)
+        trial = trial.trained(self.training, rounds, self.plan.horizon)
         if trial.diverged:
             return Entry(trial, np.zeros(0), np.inf, np.inf)
         predicted = trial.run(self.judging)[1]

@@ -174,9 +174,8 @@ class Plant(Product, Observer):
         point, state = self._one_input(u), self.rest(u, y)
         with jax.enable_x64():
             output = np.asarray(committee.step(jnp.asarray(state), jnp.asarray(point))[1])
-            if (
-                not committee.inputs
-            ):  # with no input to weigh the members' modes, the best stands in
+            # With no input to weigh the members' modes, the best stands in.
+            if not committee.inputs:
                 committee, state = committee.leader(state)
             A, B, C, D = linearizing.matrices(committee.step, state, point)
         if committee.inputs:

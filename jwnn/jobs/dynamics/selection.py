@@ -87,8 +87,8 @@ def _team(fold: Fold, entries: list[Entry], share: NDArray | float = 1.0) -> lis
 
     ranked = sorted(entries, key=lambda entry: together([entry]))
     if not fold.plan.is_long:
-        most = _MEMBERS // 4
-        return [one for one in ranked[:most] if together([one]) < 2 * together(ranked[:1])]
+        worst = 2 * together(ranked[:1])
+        return [one for one in ranked[: _MEMBERS // 4] if together([one]) < worst]
     if fold.plan.doubt > 0.1 or not fold.plan.signals.inputs:
         return ranked[:5]
     team = ranked[:1]

@@ -75,11 +75,11 @@ class Trial(NamedTuple):
 
     def trained(self, course: Course, rounds: int, horizon: int = ALL) -> "Trial":
         """After `rounds` more on the errors of running free for up to `horizon` samples."""
+        if self.diverged:
+            return self
         model, params = self._held_in(course)
         rows, state = course.rows(self.structure, horizon), self.state
         floor = course.stretches.records.scaling.noise_floor
-        if self.diverged:
-            return self
         if state is None or horizon != self.horizon:
             _, y, weights = jax.device_get(rows)
             errors = np.abs(self.run(course, horizon)[1].reshape(y.shape) - y)
