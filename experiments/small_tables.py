@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.datasets import load_diabetes
-from sklearn.linear_model import RidgeCV
 
 import jwnn
 from experiments import report
-from experiments.tables import scaled, tuned_svr
+from experiments.accuracy.table_peers import ridge, svr
 
 SPLITS = range(10)
 
@@ -30,8 +30,8 @@ def linear(rows: int, rng: np.random.Generator) -> tuple[NDArray, NDArray, int]:
 def compare(name: str, draw: Callable) -> list[str]:
     def errors(seed: int) -> list[float]:
         X, y, rows = draw(np.random.default_rng(seed))
-        ridge, svr = scaled(RidgeCV(np.logspace(-3, 4, 15))), tuned_svr(X.shape[1])
-        fits = [fit(X[:rows], y[:rows]) for fit in (ridge.fit, svr.fit, jwnn.fit)]
+        X = pd.DataFrame(X).add_prefix("x")
+        fits = [fit(X[:rows], y[:rows]) for fit in (ridge().fit, svr().fit, jwnn.fit)]
         return [jwnn.metrics.rmse(y[rows:], fitted.predict(X[rows:])) for fitted in fits]
 
     means = np.mean([errors(seed) for seed in SPLITS], axis=0)

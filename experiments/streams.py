@@ -1,12 +1,10 @@
-"""Streams: public tables beside River and padasip, changes, and the cost of a row."""
+"""Streams: following a change, the cost of a row, and the block form."""
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import jax
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 import jwnn
@@ -14,95 +12,8 @@ from experiments import report
 from experiments.step_speed import blas_loop, fastest
 from jwnn.datasets import noisy_ripple, ripple
 
-# The best figures of Duran-Martin et al. (2024), whose thresholds were tuned for each table.
-PUBLISHED = {
-    "concrete": 0.0894,
-    "energy": 0.0429,
-    "yacht": 0.043,
-    "kin8nm": 0.0885,
-    "power": 0.0485,
-}
-ORDERS = 5
 SEEDS = 10
 UNSEEN = noisy_ripple(2000, seed=999)[0]
-
-Predictor = Callable[[NDArray, NDArray], NDArray]  # gives the predictions made before each row
-
-
-def wolf_stream(table: NDArray, seed: int) -> tuple[NDArray, NDArray]:
-    """A tenth of the rows only sets the scale. A tenth of the other targets become U(−50, 50)."""
-    rng = np.random.default_rng(seed)
-    warm_up, rows = np.split(rng.permutation(table), [len(table) // 10])
-    rows = (rows - warm_up.min(0)) / np.where(np.ptp(warm_up, 0) > 0, np.ptp(warm_up, 0), 1)
-    wild = rng.uniform(-50, 50, len(rows))
-    return rows[:, :-1], np.where(rng.random(len(rows)) < 0.1, wild, rows[:, -1])
-
-
-def root_median_square(predictor: Predictor, table: NDArray, seed: int) -> float:
-    X, y = wolf_stream(table, seed)
-    return float(np.sqrt(np.median(np.nan_to_num(predictor(X, y) - y, nan=1e9) ** 2)))
-
-
-def ours(X: NDArray, y: NDArray) -> NDArray:
-    return jwnn.stream(X.shape[1]).observe(X, y)[1].prediction
-
-
-def with_river(make: Callable, X: NDArray, y: NDArray) -> NDArray:
-    model, predicted = make(), []
-    for row, target in zip(X.tolist(), y.tolist(), strict=True):
-        x = dict(enumerate(row))
-        predicted.append(model.predict_one(x) or 0.0)
-        model.learn_one(x, target)
-    return np.array(predicted)
-
-
-def with_padasip(kind: type, settings: dict, X: NDArray, y: NDArray) -> NDArray:
-    X = np.column_stack([X - 0.5, np.ones(len(X))])
-    return kind(n=X.shape[1], w="zeros", **settings).run(y, X)[0]
-
-
-def peers() -> dict[str, list[Predictor]]:
-    """Each peer's settings, of which the best for each table is shown."""
-    from padasip import filters
-    from river import linear_model, neighbors, optim, preprocessing
-
-    def linear(rate: float) -> object:
-        robust = optim.losses.Huber(0.1)
-        model = linear_model.LinearRegression(optim.SGD(rate), robust, intercept_lr=rate)
-        return preprocessing.StandardScaler() | model
-
-    def nearest(count: int) -> object:
-        window = neighbors.LazySearch(window_size=200)
-        return neighbors.KNNRegressor(count, window, aggregation_method="median")
-
-    robust_filters = [
-        *((filters.FilterGMCC, {"mu": mu, "lambd": 1.0}) for mu in (0.01, 0.03, 0.1)),
-        *((filters.FilterLlncosh, {"mu": mu, "lambd": 10.0}) for mu in (0.003, 0.01, 0.03)),
-    ]
-    return {
-        "River, Huber line": [partial(with_river, partial(linear, r)) for r in (0.01, 0.03, 0.1)],
-        "River, neighbours": [partial(with_river, partial(nearest, 5))],
-        "padasip": [partial(with_padasip, *choice) for choice in robust_filters],
-    }
-
-
-def tables(folder: Path) -> str:
-    others, rows, ratios = peers(), [], []
-    for name, published in PUBLISHED.items():
-        table = pd.read_csv(folder / "regression" / f"{name}.csv").to_numpy(float)
-
-        def errors(predictor: Predictor, table: NDArray = table) -> list[float]:
-            return [root_median_square(predictor, table, seed) for seed in range(ORDERS)]
-
-        own = errors(ours)
-        best = [min(np.mean(errors(one)) for one in settings) for settings in others.values()]
-        ratios.append(np.mean(own) / published)
-        rows.append([name, report.spread(own), published, f"{ratios[-1]:.2f}"])
-        rows[-1] += [f"{error:.3g}" for error in best]
-    rows.append(
-        ["geometric mean", "", "", f"{np.exp(np.log(ratios).mean()):.2f}", *[""] * len(others)]
-    )
-    return report.table(["table", "jwnn", "best published", "ratio", *others], rows)
 
 
 def other_surface(X: NDArray) -> NDArray:
@@ -197,8 +108,6 @@ def blocks() -> str:
 def main() -> None:
     options = report.options(__doc__).parse_args()
     publish = partial(report.publish, "streams.md", write=options.write)
-    if options.data:
-        publish("wolf", tables(options.data))
     publish("changes", changes())
     header = [
         "units",

@@ -15,6 +15,7 @@ from scipy.signal import lfilter
 
 import jwnn
 from experiments import streams as benchmark
+from experiments.accuracy.streams import STREAMS
 from jwnn.trainers import Recursive
 
 NOISE = 0.1
@@ -402,10 +403,9 @@ def test_ten_million_samples_keep_the_state_finite_positive_and_flat(settled):
 
 @pytest.mark.long
 def test_the_published_figures_are_beaten(data_folder):
-    ratios = []
-    for name, published in benchmark.PUBLISHED.items():
-        table = pd.read_csv(data_folder / "regression" / f"{name}.csv").to_numpy(float)
-        errors = [benchmark.root_median_square(benchmark.ours, table, seed) for seed in range(5)]
-        ratios.append(np.mean(errors) / published)
+    errors = {name: [] for name in STREAMS.published}
+    for case in STREAMS.full:
+        errors[case.name] += STREAMS.jwnn(STREAMS.problem(data_folder, case))[case.name].values()
+    ratios = [np.mean(errors[name]) / figure for name, figure in STREAMS.published.items()]
     assert max(ratios) < 1
     assert np.exp(np.log(ratios).mean()) < 0.75

@@ -1,0 +1,1 @@
+"""jwnn's defaults beside their peers, on every public data set. It uses public names only."""
