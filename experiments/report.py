@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jwnn.jobs.parallel import cores
+from jwnn._support.parallel import cores
 
 DOCS = Path(__file__).parents[1] / "docs"
 

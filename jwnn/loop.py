@@ -7,13 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike, DTypeLike
+from jax.typing import ArrayLike
 
-from jwnn import compiling
-from jwnn.component import Component
-from jwnn.errors import InputError
+from jwnn._support import compiling
+from jwnn._support.component import Component
+from jwnn._support.errors import InputError
+from jwnn._support.shapes import Params
+from jwnn._support.trees import cast_floats
 from jwnn.models.base import Model
-from jwnn.shapes import Params
 from jwnn.trainers.base import Rows, Trainer
 
 
@@ -76,17 +77,6 @@ def _is_vouched_for(part: Any) -> bool:
     kind = type(part)
     known = kind.__module__.startswith("jwnn.") or vars(kind).get("fusable") is True
     return known and all(map(_is_vouched_for, vars(part).values()))
-
-
-def cast_floats(tree: Any, dtype: DTypeLike) -> Any:
-    """Give every number one type, so that `c=2`, `c=2.0` and an array share one program."""
-
-    def cast(leaf: Any) -> Any:
-        if isinstance(leaf, Array):
-            return leaf if leaf.dtype == dtype and not leaf.weak_type else leaf.astype(dtype)
-        return np.asarray(leaf, dtype)
-
-    return jax.tree.map(cast, tree)
 
 
 def traced_run(

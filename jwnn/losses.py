@@ -14,8 +14,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jwnn.component import Component
-from jwnn.shapes import Number
+from jwnn._support.component import Component
+from jwnn._support.shapes import Number
 
 __all__ = [
     "Absolute",

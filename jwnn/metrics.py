@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jwnn.errors import InputError
+from jwnn._support.errors import InputError
 
 __all__ = ["rmse", "robust_rmse", "trefferquote", "wegstrecke"]
 

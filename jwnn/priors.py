@@ -3,8 +3,8 @@
 import jax.numpy as jnp
 import numpy as np
 
-from jwnn.component import Component
-from jwnn.shapes import Number, PerOutput, Vector
+from jwnn._support.component import Component
+from jwnn._support.shapes import Number, PerOutput, Vector
 
 __all__ = ["Evidence", "Gaussian", "Prior"]
 

@@ -7,10 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jwnn.component import Component
+from jwnn._support.component import Component
+from jwnn._support.shapes import Number, PerCell, PerOutput, UserUnits
 from jwnn.metrics import MEDIAN_OF_NORMAL
-from jwnn.scaling import Scaling
-from jwnn.shapes import Number, PerCell, PerOutput
 
 __all__ = ["Fixed", "Learnt", "Scale"]
 
@@ -42,7 +41,7 @@ class Scale(Component, kind="scale"):
 class Fixed(Scale):
     """σ = `value`, in the units of y. `Fixed(1.0)` leaves residuals as they are."""
 
-    def rescaled(self, scaling: Scaling) -> Self:
+    def rescaled(self, scaling: UserUnits) -> Self:
         return self.replace(value=self.value / scaling.y_spread)
 
 
@@ -55,7 +54,7 @@ class Learnt(Scale):
     rate: Number = 0.005
     floor: Number = 1e-6
 
-    def rescaled(self, scaling: Scaling) -> Self:
+    def rescaled(self, scaling: UserUnits) -> Self:
         return self.replace(floor=jnp.maximum(self.floor, scaling.noise_floor))
 
     def follow(self, noise: Array, residual: Array, weight: Array, seen: Array) -> Array:

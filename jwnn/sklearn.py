@@ -11,12 +11,11 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from jwnn.jobs.classes.classifying import classify
-from jwnn.jobs.fitting import fit
-from jwnn.jobs.intake.columns import Columns
-from jwnn.jobs.intake.data import FEWEST_ROWS
-from jwnn.jobs.intake.loss_choice import choose_loss
-from jwnn.jobs.streams.starting import stream
+from jwnn.data.columns import Columns
+from jwnn.data.dataset import FEWEST_ROWS
+from jwnn.online.jobs import classify, fit
+from jwnn.online.streams import stream
+from jwnn.selection.defaults import choose_loss
 
 __all__ = ["WaveletClassifier", "WaveletRegressor"]
 

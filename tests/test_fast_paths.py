@@ -8,15 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jwnn
-from jwnn import compiling
-from jwnn.jobs.predicting import predict
-from jwnn.jobs.training import size_for
+from jwnn._support import compiling
 from jwnn.loop import is_fusable
 from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.models import Elliptical, Linear, Model, Probabilities, Radial, Ridge, Tensor
+from jwnn.models.predicting import predict
 from jwnn.models.vector import Flat
 from jwnn.models.warped import Warped, fit_warp
 from jwnn.scales import median_scale
+from jwnn.selection.runs import size_for
 from jwnn.trainers import LevenbergMarquardt, Recursive
 from jwnn.trainers.normal_equations import normal_equations
 from jwnn.trainers.products import dot, symmetric_dot

@@ -5,7 +5,7 @@ FOLDER = Path(__file__).parent
 
 
 def test_every_hard_case_names_tests_that_exist():
-    source = "".join(path.read_text("utf-8") for path in FOLDER.glob("test_*.py"))
+    source = "".join(path.read_text("utf-8") for path in FOLDER.rglob("test_*.py"))
     defined = set(re.findall(r"^def (test_\w+)", source, re.MULTILINE))
     page = (FOLDER.parent / "docs/hard-cases.md").read_text("utf-8")
     rows = [row for row in re.findall(r"^\| .*", page, re.MULTILINE) if "| Test |" not in row]

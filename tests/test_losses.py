@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import jwnn
 from jwnn.losses import Loss, OneOf
-from jwnn.mixture import Mixture
+from jwnn.noise.mixture import Mixture
 
 NAMES = Loss.names()
 RESIDUALS = np.array([-9.3, -3.1, -1.1, -0.3, 0.004, 0.2, 0.9, 2.2, 5.7, 40.0])

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import jwnn
+from jwnn._support.component import Component
 from jwnn.cli.training import MODELS
-from jwnn.component import Component
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = (ROOT / "docs/reference.md").read_text("utf-8")
@@ -56,7 +56,7 @@ def test_the_reference_lists_exactly_the_public_methods_of_a_result(name):
 
 
 def test_the_reference_lists_exactly_the_members_of_a_ranking():
-    members = set(dir(jwnn.Ranking([], "", {}, None))) - set(dir(list))
+    members = set(dir(jwnn.Ranking([], {}, None))) - set(dir(list))
     assert {member for member in members if not member.startswith("_")} == row_of("`Ranking")
 
 

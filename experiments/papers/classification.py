@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 
 import jwnn
 from experiments.report import DOCS, options, publish, spread, table
-from jwnn.jobs.classes.calibration import measures
+from jwnn.classification.calibration import measures
 
 PAGE = "papers/classification.md"
 SEEDS = range(3)

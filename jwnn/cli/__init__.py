@@ -13,8 +13,8 @@ from importlib import import_module
 from itertools import takewhile
 from typing import Any, NoReturn
 
+from jwnn._support.errors import InputError, unknown
 from jwnn.cli import cache, output
-from jwnn.errors import InputError, unknown
 
 COMMANDS = (
     "demo",

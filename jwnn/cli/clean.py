@@ -15,8 +15,8 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 import jwnn
+from jwnn._support.errors import InputError
 from jwnn.cli import files, output, records, training
-from jwnn.errors import InputError
 
 if TYPE_CHECKING:
     from jwnn.tables import Table

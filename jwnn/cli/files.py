@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jwnn
+from jwnn._support.errors import InputError
 from jwnn.cli.output import note
-from jwnn.errors import InputError
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from jwnn.jobs.intake.loss_choice import choose_loss
+    from jwnn.selection.defaults import choose_loss
 
     files.check_model_output(arguments.output, arguments.data)
     loss = choose_loss(arguments.loss, arguments.c, arguments.trainer)

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from jwnn.notes import LOGGER
-from jwnn.notes import note as note
+from jwnn._support.notes import LOGGER
+from jwnn._support.notes import note as note
 
 
 @contextmanager

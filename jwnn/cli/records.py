@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jwnn
+from jwnn._support.errors import InputError
 from jwnn.cli import files, output
-from jwnn.errors import InputError
 
 if TYPE_CHECKING:
     from pandas import Series

@@ -9,8 +9,8 @@ example:
 from argparse import ArgumentParser, Namespace
 
 import jwnn
+from jwnn._support.errors import InputError
 from jwnn.cli import output, records
-from jwnn.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:

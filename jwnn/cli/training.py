@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jwnn
+from jwnn._support.errors import InputError
 from jwnn.cli import files
 from jwnn.cli.inputs import default_inputs
 from jwnn.cli.output import note
-from jwnn.errors import InputError
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -20,10 +20,10 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import jwnn
-from jwnn.atomic import replacing
+from jwnn._support.atomic import replacing
+from jwnn._support.errors import InputError
+from jwnn._support.notes import LOGGER
 from jwnn.cli import files, output, records
-from jwnn.errors import InputError
-from jwnn.notes import LOGGER
 
 _PICTURED_ROWS = 5000
 _MOST_NOTES = 100

@@ -1,1 +1,1 @@
-"""The formulas behind `jwnn.density`, in NumPy: bins, mixtures of kernels and polygons."""
+"""Probability densities: `density`."""

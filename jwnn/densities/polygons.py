@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from jwnn.component import Component
+from jwnn._support.component import Component
 
 _TOLERANCE = 3e-5  # of a knot's height: a line that passes this near makes the knot needless
 

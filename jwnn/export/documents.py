@@ -6,13 +6,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from jwnn.errors import InputError
+from jwnn._support.errors import InputError
+from jwnn.data.columns import Categories, Columns
 from jwnn.export.plants import members
 from jwnn.export.terms import term
-from jwnn.jobs.classes.classifier import Classifier
-from jwnn.jobs.dynamics.plant import Plant
-from jwnn.jobs.fitted import Fitted
-from jwnn.jobs.intake.columns import Categories, Columns
+from jwnn.online.classifier import Classifier
+from jwnn.online.fitted import Fitted
+from jwnn.online.plants.plant import Plant
 
 FORMAT = {"format": "jwnn-coefficients", "version": 1}
 

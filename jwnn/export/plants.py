@@ -7,11 +7,11 @@ import jax
 import numpy as np
 import scipy
 
+from jwnn._support.shapes import Params
 from jwnn.export.terms import Term, term
-from jwnn.jobs.dynamics.committee import Committee, Group
+from jwnn.identification.ensemble import Committee, Group
 from jwnn.models.base import FIXED
 from jwnn.models.feedback.narx import Narx
-from jwnn.shapes import Params
 
 
 def members(committee: Committee) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from jax import Array
 from jax.export import Exported
 
 from jwnn.export.documents import not_a_predictor
-from jwnn.jobs.classes.classifier import Classifier
-from jwnn.jobs.dynamics.plant import Plant
-from jwnn.jobs.fitted import Fitted
+from jwnn.online.classifier import Classifier
+from jwnn.online.fitted import Fitted
+from jwnn.online.plants.plant import Plant
 
 _PLATFORMS = ("cpu", "cuda", "rocm", "tpu")
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import jax
 
-from jwnn.atomic import replacing
-from jwnn.errors import InputError
+from jwnn._support.atomic import replacing
+from jwnn._support.errors import InputError
 from jwnn.export.documents import FORMAT, coefficients
 from jwnn.export.programs import program
 

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn import models, wavelets
-from jwnn.errors import InputError
+from jwnn._support.errors import InputError
+from jwnn._support.shapes import Params
 from jwnn.models.base import FIXED, Model
 from jwnn.models.fine import Fine
 from jwnn.models.frozen import Frozen
 from jwnn.models.polynomial import Polynomial
 from jwnn.models.saturating import Saturating
 from jwnn.models.warped import Warped
-from jwnn.shapes import Params
 from jwnn.wavelets.dyadic import Dyadic, Pieces
 
 Term = dict[str, Any]

@@ -5,8 +5,8 @@ from typing import ClassVar, Protocol, runtime_checkable
 import jax
 from jax import Array
 
-from jwnn.component import Component
-from jwnn.shapes import Output, Params, Sample, Samples, Targets
+from jwnn._support.component import Component
+from jwnn._support.shapes import Output, Params, Sample, Samples, Targets
 
 FIXED = "fixed"  # whatever the parameters hold under this key, at any depth, is never trained
 

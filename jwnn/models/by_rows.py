@@ -4,8 +4,8 @@ from typing import Protocol, runtime_checkable
 
 import jax
 
+from jwnn._support.shapes import Params, Sample, Samples
 from jwnn.models.base import Model
-from jwnn.shapes import Params, Sample, Samples
 
 
 @runtime_checkable

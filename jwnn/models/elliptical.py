@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jwnn.component import static
-from jwnn.errors import InputError, unknown
+from jwnn._support.component import static
+from jwnn._support.errors import InputError, unknown
+from jwnn._support.shapes import Number, Output, Params, Sample, Samples
 from jwnn.models.local import LocalNetwork
 from jwnn.models.network import FEW_INPUTS, dot
 from jwnn.models.placement import cover, draw_normal
-from jwnn.shapes import Number, Output, Params, Sample, Samples
 
 
 class Elliptical(LocalNetwork):

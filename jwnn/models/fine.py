@@ -3,11 +3,11 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn.component import static
+from jwnn._support.component import static
+from jwnn._support.shapes import Output, Params, Sample, Samples, Targets
 from jwnn.models.base import FIXED, Model, output_shape
 from jwnn.models.network import as_samples, dot
 from jwnn.models.placement import cover
-from jwnn.shapes import Output, Params, Sample, Samples, Targets
 
 
 class Fine(Model, listed=False):

@@ -3,8 +3,8 @@
 import jax.numpy as jnp
 from jax import Array
 
+from jwnn._support.shapes import Output, Params, Sample, Samples, Targets
 from jwnn.models.base import FIXED, Model, output_shape
-from jwnn.shapes import Output, Params, Sample, Samples, Targets
 
 
 class Frozen(Model, listed=False):

@@ -8,12 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jwnn.component import static
-from jwnn.errors import InputError
+from jwnn._support.component import static
+from jwnn._support.errors import InputError
+from jwnn._support.shapes import Output, Params, Sample, Samples, Targets, UserUnits
 from jwnn.models.base import Model, output_shape
 from jwnn.models.network import as_samples
-from jwnn.scaling import Scaling
-from jwnn.shapes import Output, Params, Sample, Samples, Targets
 
 
 class Function(Model, listed=False):
@@ -33,7 +32,7 @@ class Function(Model, listed=False):
 
     function: Callable[[Params, Sample], Output] = static()
     start: Params
-    scaling: Scaling | None = None
+    scaling: UserUnits | None = None
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -45,7 +44,7 @@ class Function(Model, listed=False):
                 f"them, but it is {self.start!r}."
             )
 
-    def rescaled(self, scaling: Scaling) -> Self:
+    def rescaled(self, scaling: UserUnits) -> Self:
         return self.replace(scaling=scaling)
 
     def init(self, key: Array, X: Samples, y: Targets | None = None) -> Params:
@@ -75,7 +74,7 @@ class Function(Model, listed=False):
         return jnp.asarray(self.function(params, x))
 
 
-def _user_x(scaling: Scaling, x: Sample) -> Sample:
+def _user_x(scaling: UserUnits, x: Sample) -> Sample:
     """Whole numbers come back exactly: a zero must not turn into −1e-16 under a square root."""
     raw = scaling.user_x(x)
     rounding = 4 * jnp.finfo(raw.dtype).eps * (abs(raw) + abs(scaling.x_centre))

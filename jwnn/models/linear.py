@@ -5,9 +5,9 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jax import Array
 
+from jwnn._support.shapes import Output, Params, Sample, Samples, Targets
 from jwnn.models.base import Model, output_shape
 from jwnn.models.network import affine, as_samples
-from jwnn.shapes import Output, Params, Sample, Samples, Targets
 
 
 class Linear(Model):

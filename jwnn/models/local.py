@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jwnn._support.shapes import Params, Sample
 from jwnn.models.network import Network
-from jwnn.shapes import Params, Sample
 
 
 class LocalNetwork(Network, listed=False):

@@ -11,12 +11,11 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from jwnn.component import static
-from jwnn.errors import InputError
+from jwnn._support.component import static
+from jwnn._support.errors import InputError
+from jwnn._support.shapes import Number, Output, Params, Sample, Samples, Targets, UserUnits
 from jwnn.models.base import FIXED, Model, output_shape
 from jwnn.models.network import affine, as_samples, dot
-from jwnn.scaling import Scaling
-from jwnn.shapes import Number, Output, Params, Sample, Samples, Targets
 from jwnn.wavelets.base import Wavelet
 from jwnn.wavelets.dyadic import BSpline, Dyadic
 
@@ -106,7 +105,7 @@ class Multiresolution(Model):
     def linear_part(self, params: Params) -> Params:
         return dict.fromkeys(params, True) | {FIXED: jax.tree.map(lambda _: False, params[FIXED])}
 
-    def rescaled(self, scaling: Scaling) -> Self:
+    def rescaled(self, scaling: UserUnits) -> Self:
         if self.target_error is None:
             return self
         return self.replace(target_error=self.target_error / scaling.y_spread)

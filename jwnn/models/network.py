@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jwnn.component import static
-from jwnn.errors import InputError
+from jwnn._support.component import static
+from jwnn._support.errors import InputError
+from jwnn._support.shapes import Output, Params, Sample, Samples, Targets
 from jwnn.models.base import Model, output_shape
-from jwnn.shapes import Output, Params, Sample, Samples, Targets
 
 FEW_INPUTS = 3  # up to here, a unit has so few parameters that forward mode is the faster
 

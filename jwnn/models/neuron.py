@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jwnn.component import static
-from jwnn.errors import InputError
+from jwnn._support.component import static
+from jwnn._support.errors import InputError
+from jwnn._support.shapes import Number, Output, Params, Sample, Samples, Targets
 from jwnn.models.base import Model, output_shape
 from jwnn.models.network import as_samples
 from jwnn.models.synapses import (
@@ -23,7 +24,6 @@ from jwnn.models.synapses import (
     trained,
     wavelets_at,
 )
-from jwnn.shapes import Number, Output, Params, Sample, Samples, Targets
 from jwnn.wavelets import MexicanHat, Wavelet
 
 _START = 0.1  # without a linear term, weights start uniform within this of zero, as in the paper

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn.shapes import Sample, Samples
+from jwnn._support.shapes import Sample, Samples
 
 
 def draw_rows(key: Array, X: Samples, count: int) -> Samples:

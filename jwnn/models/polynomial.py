@@ -6,10 +6,10 @@ from itertools import combinations_with_replacement
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn.component import static
+from jwnn._support.component import static
+from jwnn._support.shapes import Output, Params, Sample, Samples, Targets
 from jwnn.models.base import FIXED, Model, output_shape
 from jwnn.models.network import as_samples, dot
-from jwnn.shapes import Output, Params, Sample, Samples, Targets
 
 
 class Polynomial(Model, listed=False):

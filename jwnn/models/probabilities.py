@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jwnn._support.shapes import Output, Params, Sample, Samples, Targets
 from jwnn.models.base import FIXED, Model, PerInput
 from jwnn.models.by_rows import jacobian
 from jwnn.models.network import as_samples
-from jwnn.shapes import Output, Params, Sample, Samples, Targets
 
 
 class Probabilities(Model, listed=False):

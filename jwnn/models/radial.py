@@ -3,10 +3,10 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn.component import static
+from jwnn._support.component import static
+from jwnn._support.shapes import Number, Output, Params, Sample, Samples
 from jwnn.models.local import LocalNetwork
 from jwnn.models.placement import cover
-from jwnn.shapes import Number, Output, Params, Sample, Samples
 from jwnn.wavelets import Gaussian, Wavelet
 from jwnn.wavelets.kernels import Kernel
 

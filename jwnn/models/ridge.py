@@ -5,9 +5,9 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jax import Array
 
+from jwnn._support.shapes import Number, Output, Params, Sample, Samples
 from jwnn.models.network import Network, dot
 from jwnn.models.placement import draw_normal, draw_rows, spread
-from jwnn.shapes import Number, Output, Params, Sample, Samples
 from jwnn.wavelets import GaussianDerivative, Wavelet
 
 

@@ -3,10 +3,10 @@
 import jax.numpy as jnp
 from jax import Array
 
+from jwnn._support.shapes import Output, Params, Sample, Samples
 from jwnn.models.base import FIXED
 from jwnn.models.network import dot
 from jwnn.models.ridge import Ridge
-from jwnn.shapes import Output, Params, Sample, Samples
 
 
 class Saturating(Ridge, listed=False):

@@ -4,10 +4,10 @@ import jax
 import numpy as np
 from jax import Array
 
-from jwnn.errors import InputError
+from jwnn._support.errors import InputError
+from jwnn._support.shapes import Output, Params, Sample, Samples, Targets
 from jwnn.models.base import LinearInWeights, Model, PerInput
 from jwnn.models.by_rows import jacobian
-from jwnn.shapes import Output, Params, Sample, Samples, Targets
 
 
 class Sum(Model, listed=False):

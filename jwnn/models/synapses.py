@@ -12,8 +12,8 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
+from jwnn._support.shapes import Number, Output, Params, Sample
 from jwnn.models.base import FIXED
-from jwnn.shapes import Number, Output, Params, Sample
 from jwnn.wavelets import Wavelet
 
 

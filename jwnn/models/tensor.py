@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jwnn._support.shapes import Number, Output, Params, Sample, Samples
 from jwnn.models.base import FIXED
 from jwnn.models.network import Network
 from jwnn.models.placement import cover
 from jwnn.models.synapses import wavelet_samples
-from jwnn.shapes import Number, Output, Params, Sample, Samples
 from jwnn.wavelets import GaussianDerivative, Wavelet
 
 

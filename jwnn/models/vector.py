@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jwnn._support.shapes import Jacobian, Params, PerCell, PerOutput, Sample, Samples, Vector
 from jwnn.models.base import FIXED, Model, PerInput
 from jwnn.models.by_rows import jacobian
-from jwnn.shapes import Jacobian, Params, PerCell, PerOutput, Sample, Samples, Vector
 
 
 class Flat:

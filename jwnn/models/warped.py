@@ -7,10 +7,10 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from jwnn.component import static
+from jwnn._support.component import static
+from jwnn._support.shapes import Output, Params, Sample, Samples, Targets
 from jwnn.models.base import FIXED, Model
 from jwnn.models.by_rows import jacobian
-from jwnn.shapes import Output, Params, Sample, Samples, Targets
 
 _LEAST_SKEW = 1.0
 _MOST_COLUMNS = 12

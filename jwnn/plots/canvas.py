@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jwnn.atomic import replacing
+from jwnn._support.atomic import replacing
 
 Drawing = Callable[[Axes], None]
 

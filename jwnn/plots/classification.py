@@ -8,9 +8,9 @@ from matplotlib.colors import ListedColormap, to_rgba
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from jwnn.jobs.classes.calibration import reliability
-from jwnn.jobs.classes.classifier import Classifier
-from jwnn.jobs.intake.columns import Numbers
+from jwnn.classification.calibration import reliability
+from jwnn.data.columns import Numbers
+from jwnn.online.classifier import Classifier
 from jwnn.plots.canvas import DATA, MODEL, literal, panels
 
 _MOST_WRITTEN = 12  # classes, for counts in the cells to stay legible

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from jwnn.densities.bins import rounding_step
-from jwnn.jobs.laws.distribution import Density
-from jwnn.jobs.laws.histograms import Histogram
+from jwnn.densities.histograms import Histogram
+from jwnn.densities.result import Density
 from jwnn.plots.canvas import DATA, MODEL, literal, panels
 
 _MOST_STEPS = 2000

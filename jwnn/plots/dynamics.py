@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from jwnn.jobs.dynamics.plant import Band, Plant
-from jwnn.jobs.dynamics.records import encode_inputs
+from jwnn.identification.records import encode_inputs
+from jwnn.identification.result import Band
+from jwnn.online.plants.plant import Plant
 from jwnn.plots.canvas import DATA, MODEL, OUTLIER, literal
 
 _MOST_LAGS, _MOST_INPUTS = 50, 6

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jwnn.jobs.fitted import Fitted
-from jwnn.jobs.intake.columns import Numbers
+from jwnn.data.columns import Numbers
+from jwnn.online.fitted import Fitted
 from jwnn.plots.canvas import DATA, MODEL, Drawing, literal, sheet, single
 from jwnn.plots.inputs import draw_importance, effect_drawings
 from jwnn.plots.scenes import Scene, scene

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jwnn.jobs.fitted import Fitted
-from jwnn.jobs.intake.columns import Categories
+from jwnn.data.columns import Categories
+from jwnn.online.fitted import Fitted
 from jwnn.plots.canvas import MODEL, Drawing, literal, sheet
 from jwnn.plots.scenes import Scene, scene
 

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from jwnn.errors import InputError, unknown
-from jwnn.jobs.fitted import Fitted
-from jwnn.jobs.intake.columns import Columns, Numbers
-from jwnn.jobs.intake.data import encode_pair
-from jwnn.jobs.intake.screening import wild_values
+from jwnn._support.errors import InputError, unknown
+from jwnn.data.columns import Columns, Numbers
+from jwnn.data.dataset import encode_pair
+from jwnn.data.screening import wild_values
+from jwnn.online.fitted import Fitted
 from jwnn.plots.canvas import DATA, OUTLIER, literal
 
 _MOST_POINTS = 10_000

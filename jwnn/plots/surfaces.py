@@ -9,16 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from jwnn.errors import InputError
-from jwnn.jobs.fitted import Fitted
-from jwnn.jobs.intake.columns import Categories
+from jwnn._support.errors import InputError
+from jwnn._support.shapes import Params
+from jwnn.data.columns import Categories
 from jwnn.models import Model, Network, Ridge, Sum
 from jwnn.models.base import FIXED
 from jwnn.models.frozen import Frozen
 from jwnn.models.warped import Warped, widen
+from jwnn.online.fitted import Fitted
 from jwnn.plots.canvas import literal, single
 from jwnn.plots.scenes import Scene, scene
-from jwnn.shapes import Params
 
 _STEPS = 80
 _MOST_UNITS = 15

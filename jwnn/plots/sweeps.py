@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from jwnn.jobs.ranking import Ranking, shown
 from jwnn.losses import Loss
 from jwnn.plots.canvas import panels
 from jwnn.plots.influence import draw_losses
+from jwnn.sweeps.ranking import Ranking, shown
 
 
 def sweep(table: Ranking) -> Figure:

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from jwnn.errors import InputError
+from jwnn._support.errors import InputError
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "#NV", "<NA>", "NaN", "NAN", "nan", "NULL", "null"]
 FORMULA_START = r"[=+\-@\t\r]"

@@ -15,7 +15,7 @@ from zipfile import is_zipfile
 
 import pandas as pd
 
-from jwnn.errors import InputError
+from jwnn._support.errors import InputError
 from jwnn.tables.decoding import as_utf8
 from jwnn.tables.layout import SAMPLE_BYTES, Layout, locate
 from jwnn.tables.reading import Table, from_layout, read

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from jwnn.errors import InputError
+from jwnn._support.errors import InputError
 from jwnn.tables.cells import is_number
 
 Bytes = bytes | mmap.mmap

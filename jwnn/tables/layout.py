@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from jwnn.errors import InputError
+from jwnn._support.errors import InputError
 from jwnn.tables import cells
 from jwnn.tables.decoding import Bytes
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from jwnn.errors import InputError
+from jwnn._support.errors import InputError
 from jwnn.tables.cells import MISSING
 from jwnn.tables.decoding import Bytes, load
 from jwnn.tables.layout import SAMPLE_BYTES, Layout, rows

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from jwnn.errors import InputError, unknown
+from jwnn._support.errors import InputError, unknown
 from jwnn.tables import cells
 from jwnn.tables.decoding import Bytes, load
 from jwnn.tables.layout import Dialect, Layout, locate

@@ -8,8 +8,8 @@ from typing import BinaryIO
 
 import pandas as pd
 
-from jwnn.atomic import replacing
-from jwnn.errors import InputError
+from jwnn._support.atomic import replacing
+from jwnn._support.errors import InputError
 from jwnn.tables import cells
 from jwnn.tables.layout import Dialect
 from jwnn.tables.reading import Table

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn.component import Component, static
+from jwnn._support.component import Component, static
+from jwnn._support.shapes import Params, PerCell, Samples
 from jwnn.models.base import Model
-from jwnn.shapes import Params, PerCell, Samples
 
 
 class Rows(NamedTuple):

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn.shapes import Matrix, Scalar, Vector
+from jwnn._support.shapes import Matrix, Scalar, Vector
 from jwnn.trainers.covariance import factor_gain, is_square_root
 from jwnn.trainers.products import TERMS, dot, pick, spelt_out
 

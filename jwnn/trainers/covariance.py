@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn.shapes import Matrix, Scalar, Vector
+from jwnn._support.shapes import Matrix, Scalar, Vector
 from jwnn.trainers.products import dot, symmetric_dot
 
 LANES = 8  # rows padded to a multiple of this stay aligned for vector instructions

@@ -10,12 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jwnn.component import Component, static
+from jwnn._support.component import Component, static
+from jwnn._support.shapes import Number, Params, PerOutput, Sample, Scalar, UserUnits
 from jwnn.losses import Cauchy
 from jwnn.models.base import Growable
 from jwnn.models.placement import spread
-from jwnn.scaling import Scaling
-from jwnn.shapes import Number, Params, PerOutput, Sample, Scalar
 from jwnn.trainers.base import Rows, State
 
 
@@ -84,7 +83,7 @@ class PublishedGrowth(GrowthRule):
     def __post_init__(self) -> None:
         self._require_count("start")
 
-    def rescaled(self, scaling: Scaling) -> Self:
+    def rescaled(self, scaling: UserUnits) -> Self:
         return self.replace(error=self.error / scaling.y_spread)
 
     def init(self, rows: Rows) -> GrowthState:

@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn.component import static
-from jwnn.errors import InputError
+from jwnn._support.component import static
+from jwnn._support.errors import InputError
+from jwnn._support.shapes import Number, Params, Samples, Scalar
 from jwnn.models.base import Growable, Model
 from jwnn.models.placement import k_means
-from jwnn.shapes import Number, Params, Samples, Scalar
 from jwnn.trainers.base import Rows
 from jwnn.trainers.least_squares import LeastSquares, LeastSquaresState
 

@@ -5,13 +5,13 @@ from numbers import Real
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn.component import static
-from jwnn.errors import InputError
+from jwnn._support.component import static
+from jwnn._support.errors import InputError
+from jwnn._support.shapes import Number, Params, PerCell, PerOutput, Scalar
 from jwnn.losses import Huber, Loss
 from jwnn.models.base import LinearInWeights, Model
 from jwnn.models.vector import Flat
 from jwnn.scales import Learnt, Scale, median_scale
-from jwnn.shapes import Number, Params, PerCell, PerOutput, Scalar
 from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
 from jwnn.trainers.normal_equations import normal_equations, residuals, solve
 

@@ -8,14 +8,14 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.linalg import cho_solve
 
-from jwnn.component import static
+from jwnn._support.component import static
+from jwnn._support.shapes import Matrix, Number, Params, PerCell, PerOutput, Scalar, Vector
 from jwnn.losses import Huber, Loss, OneOf
-from jwnn.mixture import Mixture
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
+from jwnn.noise.mixture import Mixture
 from jwnn.priors import Evidence, Prior
 from jwnn.scales import Learnt, Scale, median_scale, towards_median_scale
-from jwnn.shapes import Matrix, Number, Params, PerCell, PerOutput, Scalar, Vector
 from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
 from jwnn.trainers.normal_equations import normal_equations, residuals, solve
 

@@ -10,13 +10,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn.component import static
-from jwnn.errors import InputError, unknown
+from jwnn._support.component import static
+from jwnn._support.errors import InputError, unknown
+from jwnn._support.shapes import Number, Params, PerCell, PerOutput, Scalar
 from jwnn.losses import Huber, Loss
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
 from jwnn.scales import Learnt, Scale, median_scale
-from jwnn.shapes import Number, Params, PerCell, PerOutput, Scalar
 from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
 
 if TYPE_CHECKING:  # Optax is imported when it is used, since that takes a while

@@ -8,8 +8,8 @@ import numpy as np
 from jax import Array
 from jax.scipy.linalg import cho_solve
 
+from jwnn._support.shapes import Matrix, PerCell, Samples, Vector
 from jwnn.models.vector import Flat
-from jwnn.shapes import Matrix, PerCell, Samples, Vector
 from jwnn.trainers.base import Rows
 
 _CHUNK_CELLS = 2**17  # a chunk of the Jacobian that stays in the processor's cache

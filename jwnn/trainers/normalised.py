@@ -8,14 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jwnn.errors import InputError
+from jwnn._support.errors import InputError
+from jwnn._support.shapes import Jacobian, Number, Params, PerOutput, Scalar, Vector
 from jwnn.losses import Loss, Squared
 from jwnn.models.base import Model
 from jwnn.models.synapses import Synaptic
 from jwnn.models.vector import Flat
 from jwnn.priors import membership
 from jwnn.scales import Learnt, Scale
-from jwnn.shapes import Jacobian, Number, Params, PerOutput, Scalar, Vector
 from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
 
 

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn import compiling
+from jwnn._support import compiling
 
 TERMS = 8  # of a product, added in one sweep: as many as stay in the processor's registers
 

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn.component import static
-from jwnn.errors import InputError, unknown
+from jwnn._support.component import static
+from jwnn._support.errors import InputError, unknown
+from jwnn._support.shapes import Matrix, Number, Params, PerOutput, Scalar, Vector
 from jwnn.losses import Loss, Welsch
 from jwnn.models.base import Growable, Model
 from jwnn.models.vector import Flat
 from jwnn.scales import Learnt, Scale
-from jwnn.shapes import Matrix, Number, Params, PerOutput, Scalar, Vector
 from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
 from jwnn.trainers.blocks import Banded
 from jwnn.trainers.covariance import Covariance, expand, prior

@@ -4,12 +4,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn.component import static
+from jwnn._support.component import static
+from jwnn._support.shapes import Number, Params, PerCell, PerOutput, Samples
 from jwnn.losses import Huber, Loss
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
 from jwnn.scales import Learnt, Scale
-from jwnn.shapes import Number, Params, PerCell, PerOutput, Samples
 from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
 from jwnn.trainers.least_squares import LeastSquares, LeastSquaresState
 from jwnn.trainers.normal_equations import residuals

@@ -2,7 +2,7 @@
 
 from jax import Array
 
-from jwnn.component import Component
+from jwnn._support.component import Component
 
 
 class Wavelet(Component, kind="wavelet"):

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jwnn.component import static
+from jwnn._support.component import static
+from jwnn._support.shapes import Output, Params, Sample
 from jwnn.models.base import FIXED, Model
 from jwnn.models.network import dot
 from jwnn.models.vector import Flat
-from jwnn.shapes import Output, Params, Sample
 
 
 class Stretch(NamedTuple):

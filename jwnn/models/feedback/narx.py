@@ -3,10 +3,10 @@
 import jax.numpy as jnp
 from jax import Array
 
+from jwnn._support.shapes import Params
 from jwnn.models.base import FIXED
 from jwnn.models.feedback.base import Feedback, Stretch
 from jwnn.models.network import dot
-from jwnn.shapes import Params
 
 
 class Narx(Feedback, listed=False):

@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn.component import static
+from jwnn._support.component import static
+from jwnn._support.shapes import Params
 from jwnn.models.feedback.base import Feedback, Stretch
-from jwnn.shapes import Params
 
 _STEPS = 6  # of Gauss–Newton on the start state
 

@@ -1,0 +1,1 @@
+"""What every layer stands on: the pytree base, compiling, threads, errors and safe writing."""

@@ -1,0 +1,1 @@
+"""Classification: `classify`."""

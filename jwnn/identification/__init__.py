@@ -1,0 +1,1 @@
+"""Plants and series: `identify`."""

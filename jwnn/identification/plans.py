@@ -1,0 +1,231 @@
+"""What a search may try, and how hard, given the records and what the user has set."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from jwnn._support.errors import InputError
+from jwnn.data.lags import period, runs
+from jwnn.identification.realisation import likely_delays, likely_lags
+from jwnn.identification.records import Records
+from jwnn.identification.segments import ALL
+from jwnn.identification.structures import FORMS, NARX, STATE_SPACE, Signals, Structure
+
+SERIES_HORIZON = 10
+LONG = 5000  # samples, from which a record bears larger models and needs only one fold
+_FEWEST_IN_A_RUN = 12
+
+
+class Wishes(NamedTuple):
+    """What the user has set; None leaves it to the search."""
+
+    form: str | None = None
+    lags: int | None = None
+    input_lags: int | None = None
+    order: int | None = None
+    delays: tuple[int, ...] | None = None
+    units: int | None = None
+    polynomial: bool | None = None
+
+    def applied(self, structure: Structure) -> Structure:
+        narx = structure.form == NARX
+        order = (self.lags if narx else self.order) or structure.order
+        input_lags = self.input_lags if narx and structure.input_lags else None
+        structure = structure._replace(order=order, input_lags=input_lags or structure.input_lags)
+        if not structure.channels:
+            return structure
+        units = structure.units if self.units is None else self.units
+        polynomial = structure.polynomial if self.polynomial is None else self.polynomial
+        polynomial &= self.units != 0 or bool(self.polynomial)  # units=0 asks for a linear model
+        channels = structure.channels * bool(units or polynomial)
+        return structure._replace(units=units, polynomial=polynomial, channels=channels)
+
+
+class Plan(NamedTuple):
+    signals: Signals
+    wishes: Wishes
+    capacities: tuple[Structure, ...]  # from small to large
+    delays: list[tuple[int, ...]]  # the first is the plainest
+    horizon: int  # of the free runs that are trained and judged
+    samples: int
+    usual_run: int  # the length of the run that the median sample lies in
+    distinct: int  # samples, less those of an experiment that only repeats itself
+    persistence: float = 1.0  # how many samples the best linear model's errors last
+
+    @property
+    def is_long(self) -> bool:
+        return self.samples >= LONG
+
+    @property
+    def doubt(self) -> float:
+        """The relative standard error of an RMSE over a fifth of the distinct samples."""
+        return (self.persistence / (2 * self.distinct / 5)) ** 0.5
+
+    def toll(self, structure: Structure) -> float:
+        """The factor on its held-out error, for its size.
+
+        The best of a wide search is up to three standard errors luckier than it is good. A short
+        record averages many candidates instead.
+        """
+        doublings = np.log2(structure.size(self.signals))
+        return float(np.exp(3 * min(self.doubt, 0.3) * doublings)) if self.is_long else 1.0
+
+    def steps(self, lasting: int) -> int:
+        """The length of a stretch that holds this many independent errors."""
+        return int(np.clip(2 ** np.ceil(np.log2(lasting * self.persistence)), 512, 512 * lasting))
+
+    def linear(self, delays: tuple[int, ...]) -> list[Structure]:
+        orders = [1, 2, 3, 4, 5, 6, 8] if self.signals.inputs else [1, 2, 3, 4, 6, 9]
+        orders += [one.order for one in self.capacities]
+        spaces = [Structure(STATE_SPACE, order) for order in orders]
+        arx = [self._narx(lags) for lags in ([2, 4] if self._has(STATE_SPACE) else orders)]
+        return self._allowed([*spaces, *arx], delays)
+
+    def nonlinear(self, delays: tuple[int, ...], line: Structure) -> list[Structure]:
+        """The first generation. `line` is the best linear structure."""
+        least = self.signals.outputs
+        orders = {2, 3, 4} if line.order > 1 else {1, 2, 3}
+        orders = {max(order, least) for order in orders} | {line.order}
+        orders |= {5, 6, 8} if self.is_long else set()
+        lowest = sorted(orders)[:2]
+        spaces = [Structure(STATE_SPACE, order, 1, 1, 6) for order in sorted(orders)]
+        spaces += [Structure(STATE_SPACE, order, 1, 2, 8) for order in sorted(orders)[:3]]
+        spaces += [Structure(STATE_SPACE, order, 1, 2, 0, polynomial=True) for order in lowest]
+        spaces += [
+            Structure(STATE_SPACE, lowest[0], 1, c, 2 + 2 * c, saturating=True) for c in (1, 2)
+        ]
+        narx = [self._narx(2, 1, 4)._replace(saturating=True, driven=False), self._narx(2, 2, 8)]
+        narx += [self._narx(6, 4, 8), self._narx(2, 4, 0)._replace(polynomial=True)]
+        if not self._has(STATE_SPACE):
+            units = 12 if self.is_long else 6
+            narx += [self._narx(lags, 4, units)._replace(saturating=True) for lags in (3, 6, 9)]
+            narx += [self._narx(line.order, channels, 4) for channels in (1, 2)]
+        return self._supported(
+            [one for one in self._allowed([*spaces, *narx], delays) if one.channels]
+        )
+
+    def neighbours(self, structure: Structure) -> list[Structure]:
+        """Structures one step away, the likeliest to help first."""
+        order, input_lags, channels, units, polynomial = structure[1:6]
+        narx = structure.form == NARX and input_lags > 0
+
+        def changed() -> Iterator[Structure]:
+            yield structure._replace(order=order + 1, input_lags=input_lags + narx)
+            if units:
+                yield structure._replace(saturating=not structure.saturating)
+            yield structure._replace(units=units + 4)
+            yield structure._replace(channels=channels + 1)
+            yield structure._replace(polynomial=not polynomial, units=units or 4)
+            yield structure._replace(channels=max(channels - 1, 1))
+            yield structure._replace(order=max(order - 1, 1))
+            yield structure._replace(driven=True)
+
+        return self._supported([structure, *self._allowed(changed(), structure.delays)])
+
+    def _supported(self, structures: list[Structure]) -> list[Structure]:
+        """Those with at most two parameters for each independent error, or else the smallest.
+
+        Larger ones can learn a slow experiment by heart, and held-out repeats would not show it.
+        """
+        sizes = [one.size(self.signals) for one in structures]
+        most = max(2 * self.distinct / self.persistence, 1.2 * min(sizes, default=0))
+        return [
+            one
+            for one, size in zip(structures, sizes, strict=True)
+            if size <= most or not self.is_long
+        ]
+
+    def _narx(self, lags: int, *network: int) -> Structure:
+        largest = max((one for one in self.capacities if one.form == NARX), default=None)
+        lags = min(lags, largest.order) if largest else lags
+        input_lags = min(lags + 1, largest.input_lags) if largest else 0
+        return Structure(NARX, lags, input_lags, *network)  # type: ignore[arg-type]
+
+    def _has(self, form: str) -> bool:
+        return any(one.form == form for one in self.capacities)
+
+    def _allowed(self, structures: Iterable[Structure], delays: tuple[int, ...]) -> list[Structure]:
+        def settled(structure: Structure) -> Structure:
+            structure = self.wishes.applied(structure._replace(delays=delays))
+            model = structure.model(self.signals)
+            return structure._replace(channels=min(structure.channels, model.order + model.drives))
+
+        wanted = dict.fromkeys(map(settled, structures))
+        return [one for one in wanted if any(size.holds(one) for size in self.capacities)]
+
+
+def make_plan(records: Records, wishes: Wishes, max_history: int) -> Plan:
+    inputs, outputs, samples = records.u.shape[1], records.y.shape[1], int(records.live.sum())
+    lengths = np.diff(runs(records.live)).ravel()
+    usual_run = int(np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf"))
+    reach = max(wishes.delays or (0,)) + max(
+        wishes.lags or 1, wishes.input_lags or 1, -(-(wishes.order or 1) // outputs)
+    )
+    if reach > max_history:
+        raise InputError(
+            f"The lags and the delay reach {reach} samples back, so max_history must be at least "
+            f"that, but it is {max_history}."
+        )
+    if usual_run < max(_FEWEST_IN_A_RUN, 3 * reach) or samples < 8 * reach:
+        raise InputError(
+            f"The record is too short or too broken: it has {samples} usable samples, typically "
+            f"{usual_run} in a row, and needs {max(_FEWEST_IN_A_RUN, 3 * reach)} in a row and "
+            f"{8 * reach} in all. Fill the gaps in the inputs, or use fewer lags."
+        )
+    warmup = max(reach, min(max_history, usual_run // 3, samples // 12))
+    most_lags = max(1, min(warmup // 2 if inputs else warmup, samples // (15 * outputs)))
+    if inputs:
+        sizes = _plant_sizes(inputs, outputs, samples, most_lags, warmup)
+    else:
+        usual = min(most_lags, max(12 // outputs, 2))
+        sizes = [Structure(NARX, usual, 0, 4, 16 if samples >= LONG else 8)]
+        if (seasonal := likely_lags(records, most_lags)) > usual:
+            sizes.append(Structure(NARX, seasonal, 0, 2, 4))
+    forms = _forms(wishes, inputs)
+    capacities = tuple(wishes.applied(one) for one in sizes if one.form in forms)
+    if not inputs:
+        warmup = capacities[-1].order
+
+    delays = [wishes.delays or (0,) * inputs]
+    if inputs and not wishes.delays:
+        likely = np.array(likely_delays(records, max(0, min(warmup - reach, warmup * 2 // 3))))
+        nearby = (likely, np.maximum(likely - 1, 0), likely // 2)
+        delays = list(dict.fromkeys([*delays, *(tuple(one.tolist()) for one in nearby)]))
+    horizon = ALL if inputs else SERIES_HORIZON
+    signals = Signals(inputs, outputs, warmup)
+    repeat = period(records.u, 20 * warmup) if inputs else None
+    return Plan(signals, wishes, capacities, delays, horizon, samples, usual_run, repeat or samples)
+
+
+def _plant_sizes(
+    inputs: int, outputs: int, samples: int, most_lags: int, warmup: int
+) -> list[Structure]:
+    def narx(lags: int, channels: int, units: int) -> Structure:
+        lags = min(max(2, lags // outputs), most_lags)
+        input_lags = min(lags + 1, max(2, 12 // inputs), warmup)
+        return Structure(NARX, lags, input_lags, channels, units)
+
+    def space(order: int, channels: int, units: int) -> Structure:
+        order = min(max(order, outputs + order // 2), max(1, warmup * outputs * 4 // 5))
+        return Structure(STATE_SPACE, order, 1, channels, units)
+
+    if samples < LONG:
+        return [space(4, 2, 8), narx(6, 4, 8)]
+    spaces = [space(4, 2, 12), space(6, 1, 14), space(8, 1, 14), space(8, 2, 12)]
+    return [*spaces, narx(3, 2, 12), narx(6, 4, 12)]
+
+
+def _forms(wishes: Wishes, inputs: int) -> list[str]:
+    implied = {
+        wishes.form,
+        NARX if wishes.lags or wishes.input_lags or not inputs else None,
+        STATE_SPACE if wishes.order else None,
+    }
+    forms = [form for form in FORMS if form in implied]
+    if len(forms) > 1:
+        raise InputError(
+            "Lags and plain series belong to the form 'narx', and an order to 'state-space'; "
+            "these settings ask for both."
+        )
+    return forms or list(FORMS)

@@ -1,0 +1,171 @@
+"""The user's records, checked, put on one time axis, screened and standardised."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn._support.checks import require_positive
+from jwnn._support.errors import InputError
+from jwnn.data import stamps as sampling
+from jwnn.data.columns import Columns
+from jwnn.data.dataset import learn_targets
+from jwnn.data.lags import runs
+from jwnn.data.scaling import Scaling, find_scaling
+from jwnn.data.spikes import screen
+
+FEWEST_SAMPLES = 40
+MOST_INPUTS, MOST_OUTPUTS = 100, 12
+NO_INPUTS = Columns((), (), False)
+LONGEST_BRIDGE = 10  # missing samples of a plain series that its own predictions stand in for
+_SAMPLED_SEGMENTS, _SAMPLED_STEPS = 6, 256
+
+
+@dataclass(frozen=True)
+class Records:
+    """All records end to end, in standard units, with a sample that is not `live` between."""
+
+    u: NDArray
+    y: NDArray  # with spikes and gaps interpolated
+    measured: NDArray  # with NaN there
+    spikes: NDArray
+    live: NDArray  # False where no lag may reach across
+    inputs: Columns
+    targets: Columns
+    output_shape: tuple[int, ...]
+    scaling: Scaling
+    dt: float | None
+    rows_used: int
+    rows_skipped: int
+    notes: tuple[str, ...]
+
+    def sample(self) -> NDArray:
+        """Inputs and trusted outputs: all of a short record, or segments of a long one."""
+        rows = np.hstack([self.u, self.measured])
+        if len(rows) <= _SAMPLED_SEGMENTS * _SAMPLED_STEPS:
+            return rows.astype(np.float32)
+        live = np.flatnonzero(self.live)
+        last = max(len(live) - _SAMPLED_STEPS, 0)
+        firsts = live[np.linspace(0, last, _SAMPLED_SEGMENTS).astype(int)]
+        gap = np.full((LONGEST_BRIDGE + 1, rows.shape[1]), np.nan)
+        parts = [part for first in firsts for part in (rows[first : first + _SAMPLED_STEPS], gap)]
+        return np.vstack(parts, dtype=np.float32)
+
+
+def encode_inputs(inputs: Columns, u: Any, rows: int | None, what: str = "u") -> NDArray:
+    """`u` as floats. A plain series has none, for any number of `rows`."""
+    if not inputs.used:
+        if u is not None and np.size(u):
+            raise InputError(f"This model is of a plain series, so {what} must be None.")
+        return np.zeros((rows or 0, 0))
+    if u is None:
+        raise InputError(f"This model needs its input(s) {', '.join(inputs.labels)} as {what}.")
+    encoded = inputs.encode(u, what)
+    if rows is not None and len(encoded) != rows:
+        raise InputError(f"{what} has {len(encoded)} rows, and y has {rows}; they must match.")
+    return encoded
+
+
+def prepare_records(given: Sequence[tuple[Any, Any, Any]], dt: float | None) -> Records:
+    """From (u, y, time) for each record. The first record decides how columns are read."""
+    notes: list[str] = []
+    first_u, first_y, _ = given[0]
+    targets = learn_targets(first_y, notes)
+    inputs = NO_INPUTS if first_u is None else Columns.learn(first_u, notes, "u")
+    for kind, count, most in ("in", inputs, MOST_INPUTS), ("out", targets, MOST_OUTPUTS):
+        if len(count.features) > most:
+            raise InputError(
+                f"There are {len(count.features)} {kind}puts, and the limit is {most}. "
+                "Check that there is one row for each sample."
+            )
+    tables = []
+    for u, y, _ in given:
+        y = targets.encode(y, "y")
+        tables.append(np.hstack([encode_inputs(inputs, u, len(y)), y]))
+    whole = np.concatenate([np.isfinite(table).all(1) for table in tables])
+    _require_samples(whole, tables, [*inputs.features, *targets.features])
+    _require_change(np.concatenate(tables), inputs.features, targets.features, notes)
+
+    tables, dt = _on_time_axis(tables, [time for *_, time in given], dt, notes)
+    gap = np.full((LONGEST_BRIDGE + 1, tables[0].shape[1]), np.nan)
+    joined = np.concatenate([part for table in tables for part in (table, gap)][:-1])
+    u, y = np.hsplit(joined, [len(inputs.features)])
+    live = find_live(u, y)
+    u[~live] = np.nan
+
+    rough = _scaling(u, y, live)
+    filled, spikes, _ = screen(rough.standard_x(u), rough.standard_y(y), live, rough.noise_floor)
+    filled = rough.user_y(filled)
+    measured = np.where(spikes, np.nan, y)
+    scaling = _scaling(u, measured, live)
+    return Records(
+        u=scaling.standard_x(u),
+        y=scaling.standard_y(filled),
+        measured=scaling.standard_y(measured),
+        spikes=spikes,
+        live=live,
+        inputs=inputs,
+        targets=targets,
+        output_shape=np.shape(first_y)[1:],
+        scaling=scaling,
+        dt=dt,
+        rows_used=int(whole.sum()),
+        rows_skipped=int((~whole).sum()),
+        notes=tuple(notes),
+    )
+
+
+def find_live(u: NDArray, y: NDArray) -> NDArray:
+    """Samples that a model can run through. With no input, it cannot run far on its own."""
+    live = np.isfinite(u).all(1)
+    for start, stop in runs(np.isnan(y).all(1)):
+        if not u.shape[1] and (stop - start > LONGEST_BRIDGE or start == 0):
+            live[start:stop] = False
+    return live
+
+
+def _scaling(u: NDArray, y: NDArray, live: NDArray) -> Scaling:
+    whole = live & np.isfinite(y).all(1)
+    return find_scaling(u[whole], y[whole])
+
+
+def _on_time_axis(
+    tables: list[NDArray], times: list[Any], dt: float | None, notes: list[str]
+) -> tuple[list[NDArray], float | None]:
+    if dt is not None:
+        require_positive("dt", dt)
+    stamped = {
+        index: sampling.as_seconds(time, len(tables[index]))
+        for index, time in enumerate(times)
+        if time is not None
+    }
+    if stamped:
+        places, dt = sampling.placed(list(stamped.values()), dt, notes)
+        for index, own in zip(stamped, places, strict=True):
+            tables[index] = sampling.on_grid(tables[index], own)
+    return tables, dt and float(dt)
+
+
+def _require_samples(whole: NDArray, tables: list[NDArray], names: list[str]) -> None:
+    if whole.sum() < FEWEST_SAMPLES:
+        gaps = np.isnan(np.concatenate(tables)).sum(0)
+        worst = f" {names[gaps.argmax()]!r} has {gaps.max()} gaps." if gaps.any() else ""
+        raise InputError(
+            f"Identification needs at least {FEWEST_SAMPLES} whole samples, but {whole.sum()} of "
+            f"the {len(whole)} are whole.{worst}"
+        )
+
+
+def _require_change(
+    table: NDArray, inputs: list[str], outputs: list[str], notes: list[str]
+) -> None:
+    still = np.nanmin(table, axis=0) == np.nanmax(table, axis=0)
+    if inputs and still[: len(inputs)].all():
+        raise InputError(
+            f"The input(s) {', '.join(inputs)} never change, so the record cannot show what they "
+            "do. Record the plant while they vary, or leave them out to model a plain series."
+        )
+    for name in np.array(inputs + outputs)[still]:
+        notes.append(f"{str(name)!r} never changes, so nothing is learnt about it.")

@@ -1,0 +1,250 @@
+"""A dynamic model that speaks the user's units."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from jwnn._support.checks import require_count, require_level
+from jwnn._support.component import static
+from jwnn._support.errors import InputError
+from jwnn._support.notes import note
+from jwnn._support.trees import verify_shapes
+from jwnn.data.columns import Columns
+from jwnn.data.lags import interpolated
+from jwnn.data.results import JobResult
+from jwnn.data.scaling import Scaling
+from jwnn.data.spikes import screen, spike_probability
+from jwnn.data.stamps import as_seconds, on_grid, placed
+from jwnn.identification import linearizing
+from jwnn.identification.ensemble import Committee
+from jwnn.identification.forecast_errors import Outlook
+from jwnn.identification.linearizing import Linearization
+from jwnn.identification.records import encode_inputs, find_live
+from jwnn.identification.runner import Runner, beyond
+from jwnn.identification.summary import PlantSummary
+
+MOST_STEPS = 10_000_000
+
+
+class Band(NamedTuple):
+    prediction: NDArray
+    lower: NDArray
+    upper: NDArray
+
+
+class Dynamics(JobResult):
+    """An ensemble of members with feedback, and the errors of its forecasts."""
+
+    summary: PlantSummary
+    targets: Columns
+    scaling: Scaling
+    committee: Committee
+    outlook: Outlook
+    gate: NDArray  # how far an output may jump before it counts as a spike, in standard units
+    input_range: NDArray  # (2, inputs), of the training records, in standard units
+    output_range: NDArray
+    output_shape: tuple[int, ...] = static()
+    time_label: str | None = static(default=None)
+    sample: NDArray | None = None  # of the training rows, for a filter to rehearse on
+
+    @property
+    def dt(self) -> float | None:
+        return self.summary.dt
+
+    def simulate(
+        self, u: Any, y_start: Any = None, level: float | None = None, time: Any = None
+    ) -> Any:
+        """The free-run output for all of `u`, given the first few outputs, or from rest.
+
+        The first rows are `y_start` itself. Rows that depend on a missing input are NaN.
+        """
+        if not self.inputs.used:
+            raise InputError("This model is of a plain series, with no input; use forecast.")
+        u, y_start = self._standard_u(u, None), self._standard_y(y_start)
+        if len(y_start) > len(u) or not len(u):
+            raise InputError(f"y_start has {len(y_start)} rows, but u has only {len(u)}.")
+        rows = self._places(time, len(u))
+        u, y_start = on_grid(u, rows), _without_empty_end(on_grid(y_start, rows[: len(y_start)]))
+        state = (
+            self._runner.started(u, y_start).states
+            if len(y_start)
+            else self._runner.at_rest(u[0])[None]
+        )
+        free = self._runner.free_run(state, u[len(y_start) :])
+        # Without the forecast's correction, the first steps are no surer than later ones.
+        horizons = np.arange(1 - len(y_start), len(free) + 1).clip(len(self.outlook.carry) + 1)
+        return self._result(np.vstack([interpolated(y_start), free])[rows], horizons[rows], level)
+
+    def forecast(
+        self,
+        y_past: Any,
+        steps: int | None = None,
+        u_past: Any = None,
+        u_future: Any = None,
+        level: float | None = None,
+        time: Any = None,
+    ) -> Any:
+        """The `steps` outputs after `y_past`. A plant also needs its past and future inputs."""
+        past, y, _ = self._record(u_past, y_past, time, "u_past")
+        future = self._standard_u(u_future, None, "u_future")
+        steps = _checked_steps(len(future) if steps is None and self.inputs.used else steps)
+        if self.inputs.used and len(future) < steps:
+            raise InputError(f"u_future has {len(future)} rows, but {steps} steps are asked for.")
+        u = np.concatenate([past, future[:steps] if self.inputs.used else np.zeros((steps, 0))])
+        y = _without_empty_end(y)
+        started = self._runner.started(u, y)
+        free = self._runner.free_run(started.states, u[len(y) :])
+        predicted = self.outlook.corrected(free[None], started.errors)[0]
+        return self._result(predicted[-steps:], np.arange(len(free))[-steps:] + 1, level)
+
+    def predict(
+        self, u: Any, y: Any, steps: int = 1, level: float | None = None, time: Any = None
+    ) -> Any:
+        """Each row of `y` as forecast `steps` samples before; NaN with too little history."""
+        u, y, rows = self._record(u, y, time)
+        predicted = self._runner.ahead(u, y, _checked_steps(steps))[rows]
+        return self._result(predicted, np.full(len(rows), steps), level)
+
+    def tabulate(self, band: Band) -> dict[str, NDArray]:
+        """The columns that `jwnn simulate` and `jwnn forecast` write."""
+        if not isinstance(band, Band):
+            raise InputError("This model is of a dynamic system; use simulate or forecast.")
+        predicted, lower, upper = (part.reshape(len(part), -1) for part in band)
+        return self.targets.suffixed(pred=predicted, lower=lower, upper=upper)
+
+    def clean(self, u: Any, y: Any, time: Any = None) -> dict[str, NDArray]:
+        """The columns that `jwnn clean` adds. A spike or a gap is filled from both its sides."""
+        given, (u, y, rows) = self.targets.encode(y, "y"), self._record(u, y, time)
+        filled, suspect, surprise = screen(u, y, find_live(u, y), self.scaling.noise_floor)
+        # What a line through the neighbours cannot explain, the model often can.
+        predicted = self._runner.ahead(u, np.where(suspect, np.nan, y), 1)
+        sigma = self.outlook.half_width(np.ones(len(y)), predicted, 0.68)
+        probability = spike_probability(np.fmin(surprise, np.abs(y - predicted) / sigma))
+        probability = np.where(suspect, probability, np.minimum(probability, 0.49))[rows]
+        flagged = probability > 0.5
+        return self.targets.suffixed(
+            outlier_probability=np.where(np.isnan(given), np.nan, probability),
+            outlier=flagged * 1,
+            clean=np.where(flagged | np.isnan(given), self.scaling.user_y(filled[rows]), given),
+        )
+
+    def start(self, u_past: Any, y_past: Any) -> NDArray:
+        """The state, for `step`, that follows these samples."""
+        return self._runner.started(*self._record(u_past, y_past, None, "u_past")[:2]).states[0]
+
+    def rest(self, u: Any = None, y: Any = None) -> NDArray:
+        """The state, for `step`, that a constant `u` leads to: by default, its training mean.
+
+        Where there are many such states, as for an integrator, `y` picks the nearest.
+        """
+        near = None if y is None else self._standard_y(np.reshape(y, (1, -1)))
+        return self._runner.at_rest(self._one_input(u), near)
+
+    @property
+    def step(self) -> Callable[[Array, Array], tuple[Array, Array]]:
+        """`state, y = step(state, u)`: one sample of `simulate`, as a pure JAX function."""
+
+        def step(state: Array, u: Array | None = None) -> tuple[Array, Array]:
+            state = jnp.asarray(state)
+            standard = self.scaling.standard_row(u) if self.inputs.used else state[:0]
+            committee = jax.tree.map(lambda leaf: jnp.asarray(leaf, state.dtype), self.committee)
+            state, y = committee.step(state, standard.astype(state.dtype))
+            return state, self.scaling.user_y(y).astype(state.dtype).reshape(self.output_shape)
+
+        return step
+
+    def linearize(self, u: Any = None, y: Any = None) -> Linearization:
+        """The linear system that describes small moves around `rest(u, y)`."""
+        scaling, committee = self.scaling, self.committee
+        point, state = self._one_input(u), self.rest(u, y)
+        with jax.enable_x64():
+            output = np.asarray(committee.step(jnp.asarray(state), jnp.asarray(point))[1])
+            # With no input to weigh the members' modes, the best stands in.
+            if not committee.inputs:
+                committee, state = committee.leader(state)
+            A, B, C, D = linearizing.matrices(committee.step, state, point)
+        if committee.inputs:
+            least = committee.groups[0].model.order + max(committee.groups[0].delays)
+            A, B, C = linearizing.reduced(A, B, C, least if committee.members > 1 else len(A))
+        to_y = scaling.y_spread[:, None]
+        matrices = A, B / scaling.x_spread, to_y * C, to_y * D / scaling.x_spread
+        return Linearization(
+            *matrices, self.dt or 1.0, scaling.user_x(point), scaling.user_y(output)
+        )
+
+    def cautions(self, u: Any) -> list[str]:
+        far = beyond(self._standard_u(u, None), self.input_range) if self.inputs.used else 0
+        return [f"{far} row(s) have an input far outside the training data."] if far else []
+
+    def verify(self) -> None:
+        committee, rows = self.committee, self.committee.warmup + 1
+        if not (0 < rows <= MOST_STEPS and committee.span <= rows):
+            raise ValueError("its warm-up and its lags disagree")
+        committee.check_shapes()
+        inputs, outputs = len(self.inputs.features), len(self.targets.features)
+        self.scaling.verify(inputs, outputs)
+        u, y = np.ones((2, committee.inputs)), np.ones((2, committee.outputs))
+        found = self.input_range, self.output_range, self.gate, np.array(self.summary.outliers)
+        verify_shapes("ranges", found, (np.ones((2, inputs)), np.ones((2, outputs)), y[0], y[0]))
+        verify_shapes("scaling", self.scaling.x_centre, u[0])
+        corrected = self.outlook.corrected(y[None], np.ones((1, rows, outputs)))
+        verify_shapes("outlook", corrected, y[None])
+        widths = self.outlook.half_width(np.ones(1), np.zeros((1, committee.outputs)), 0.5)
+        self.scaling.user_y(widths + self.gate + self.output_range).reshape(2, *self.output_shape)
+
+    @property
+    def _runner(self) -> Runner:
+        return Runner(*(getattr(self, name) for name in Runner._fields))
+
+    def _record(self, u: Any, y: Any, time: Any, what: str = "u") -> tuple[NDArray, ...]:
+        """The inputs and outputs on an even grid of time, and where the given rows lie on it."""
+        y = self._standard_y(y)
+        u, rows = self._standard_u(u, len(y), what), self._places(time, len(y))
+        return on_grid(u, rows), on_grid(y, rows), rows
+
+    def _places(self, time: Any, rows: int) -> NDArray:
+        if time is None or rows < 2:
+            return np.arange(rows)
+        notes: list[str] = []
+        (found,), _ = placed([as_seconds(time, rows)], self.dt, notes)
+        note(*notes)
+        return found
+
+    def _standard_u(self, u: Any, rows: int | None, what: str = "u") -> NDArray:
+        return self.scaling.standard_x(encode_inputs(self.inputs, u, rows, what))
+
+    def _standard_y(self, y: Any) -> NDArray:
+        if y is None or not np.shape(y)[:1] or not len(y):
+            if y is not None and np.ndim(y) == 0:
+                raise InputError(f"Past outputs must be a sequence, but they are just {y!r}.")
+            return np.zeros((0, self.committee.outputs))
+        return self.scaling.standard_y(self.targets.encode(y, "y"))
+
+    def _one_input(self, u: Any) -> NDArray:
+        if u is None:
+            return np.zeros(self.committee.inputs)
+        return self._standard_u(u if hasattr(u, "columns") else np.reshape(u, (1, -1)), 1)[0]
+
+    def _result(self, standard: NDArray, horizons: NDArray, level: float | None) -> Any:
+        def like_y(values: NDArray) -> NDArray:
+            return self.scaling.user_y(values).reshape(len(values), *self.output_shape)
+
+        if level is None:
+            return like_y(standard)
+        require_level(level)
+        half = self.outlook.half_width(horizons, standard, level)
+        return Band(like_y(standard), like_y(standard - half), like_y(standard + half))
+
+
+def _without_empty_end(y: NDArray) -> NDArray:
+    return y[: np.flatnonzero(np.isfinite(y).any(1)).max(initial=-1) + 1]
+
+
+def _checked_steps(steps: Any) -> int:
+    require_count("steps", steps, most=MOST_STEPS)
+    return int(steps)

@@ -1,0 +1,111 @@
+"""Starting and running a committee on records with gaps, and noticing when it diverges."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn._support.errors import DivergenceError, InputError
+from jwnn._support.notes import note
+from jwnn.data.lags import age, interpolated
+from jwnn.identification import linearizing
+from jwnn.identification.batches import Started, roll, start
+from jwnn.identification.ensemble import Committee
+from jwnn.identification.forecast_errors import Outlook
+
+_DIVERGED = 300.0  # times the training range
+_ORIGINS_AT_ONCE = 4096
+
+
+class Runner(NamedTuple):
+    """The parts of a plant that its predictions need. Everything is in standard units."""
+
+    committee: Committee
+    outlook: Outlook
+    gate: NDArray
+    input_range: NDArray
+    output_range: NDArray
+
+    def _has_history(self, u: NDArray, y: NDArray) -> NDArray:
+        """For each sample, whether the state after it can be found."""
+        run = np.minimum(age(np.isfinite(u).all(1)) + 1, self.committee.warmup)
+        counts = np.append(0, np.cumsum(np.isfinite(y).any(1)))
+        return counts[1:] - counts[np.arange(1, len(counts)) - run] >= self.committee.history
+
+    def started(self, u: NDArray, y: NDArray) -> Started:
+        reach = slice(max(len(y) - self.committee.warmup - self.committee.span, 0), len(y))
+        u, y = u[reach], y[reach]
+        if not (len(y) and self._has_history(u, y)[-1]):
+            whole = (
+                np.isfinite(y).any(1)
+                & (age(np.isfinite(u).all(1)[::-1]) == np.arange(len(y)))[::-1]
+            )
+            raise InputError(
+                f"This model needs at least {self.committee.history} past outputs to start from, "
+                f"and reads up to {self.committee.warmup}, with no gap in the inputs among them; "
+                f"there are {whole[-self.committee.warmup :].sum()}."
+            )
+        return start(self.committee, u, y, np.array([len(y)]), self.gate)
+
+    def at_rest(self, u: NDArray, y: NDArray | None = None) -> NDArray:
+        if not np.isfinite(u).all():
+            raise InputError("To start from rest, every input must have a value.")
+        committee, rows = self.committee, self.committee.warmup + self.committee.span
+        held = np.zeros((1, committee.outputs)) if y is None else y
+        state = self.started(np.tile(u, (rows, 1)), np.tile(held, (rows, 1))).states
+        with jax.enable_x64():
+            return linearizing.rest(committee.step, state[0], u)
+
+    def free_run(self, state: NDArray, u: NDArray) -> NDArray:
+        def through(filler: NDArray) -> NDArray:
+            return roll(self.committee, state, np.where(np.isnan(u), filler, u)[None])[1][0]
+
+        if not len(u):
+            return np.zeros((0, self.committee.outputs))
+        if not np.isnan(u).any():
+            return self._checked(through(self.input_range[0]), u)
+        # No lag bridges a gap: a row stands only once the missing value no longer matters to it.
+        free = self._checked(through(interpolated(u)), u)
+        doubt = np.abs(through(self.input_range[0]) - through(self.input_range[1]))
+        doubt = np.maximum(doubt, np.roll(doubt, -1, 0) * (doubt > 0))  # it can cross zero
+        noise = self.outlook.half_width(np.full(len(u), len(u)), free, 0.68)
+        unknown = ~(doubt <= noise) | np.isnan(u).any(1, keepdims=True)
+        note(f"{unknown.any(1).sum()} sample(s) lack an input or depend on one, and stay empty.")
+        return np.where(unknown, np.nan, free)
+
+    def ahead(self, u: NDArray, y: NDArray, steps: int) -> NDArray:
+        predicted = np.full_like(y, np.nan)
+        origins = np.flatnonzero(self._has_history(u, y)[: max(len(y) - steps, 0)]) + 1
+        origins = origins[age(np.isfinite(u).all(1))[origins + steps - 1] >= steps]
+        at_once = max(1, _ORIGINS_AT_ONCE // (1 + steps // 64))
+        for first in range(0, len(origins), at_once):
+            own = origins[first : first + at_once]
+            started = start(self.committee, u, y, own, self.gate)
+            free = roll(self.committee, started.states, u[own[:, None] + np.arange(steps)])[1]
+            free = self._checked(
+                self.outlook.corrected(free, started.errors)[:, -1], u, own + steps
+            )
+            predicted[own + steps - 1] = free
+        return predicted
+
+    def _checked(self, free: NDArray, u: NDArray, rows: NDArray | None = None) -> NDArray:
+        size = np.abs(self.output_range).max() * max(1, np.fmax.reduce(np.abs(u), None, initial=1))
+        if (wild := ~(np.abs(free) < _DIVERGED * max(size, 1)).all(1)).any():
+            where = f"{wild.argmax() + 1} steps into the free run"
+            where = where if rows is None else f"in the forecast of row {rows[wild.argmax()]}"
+            far = beyond(u, self.input_range)
+            cause = f"{far} row(s) have an input far outside the training data. " * bool(far)
+            raise DivergenceError(
+                f"The model diverges, {where}. {cause}Identify it from records that cover this "
+                "range, or without the polynomial term."
+            )
+        if far := beyond(free, self.output_range):
+            note(f"{far} prediction(s) lie far outside the outputs of the training data.")
+        return free
+
+
+def beyond(values: NDArray, limits: NDArray) -> int:
+    """The rows with a value more than a quarter of the range outside it."""
+    margin = (limits[1] - limits[0]) / 4 + 1e-9
+    return int(((values < limits[0] - margin) | (values > limits[1] + margin)).any(1).sum())

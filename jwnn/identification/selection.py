@@ -1,0 +1,133 @@
+"""From the search's candidates to the members of a plant, trained on all the samples."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn._support.parallel import Progress, in_parallel, stage
+from jwnn.identification.ensemble import consensus
+from jwnn.identification.folds import Entry, Fold, error, squared_errors, training_course
+from jwnn.identification.search import Found
+from jwnn.identification.trials import Trial
+
+_MEMBERS = 16
+_FINALISTS = 6
+_MOST_CELLS = 2**16
+_CLEARLY = 0.97  # of the simpler model's error
+
+
+class Selection(NamedTuple):
+    members: list[Trial]
+    held_out_error: NDArray  # each output's RMSE
+    linear_error: NDArray
+    optimism: float  # how much larger held-out errors are than those on samples trained on
+
+
+def select(found: Found, progress: Progress | None) -> Selection:
+    folds, line, pool = found
+    records, plan = folds[0].records, folds[0].plan
+    shape = folds[0].training.stretches.samples.shape
+    steps, cells = shape[1], shape[0] * shape[1]
+    if plan.is_long:  # slow errors show only in long runs, which were too costly for the search
+        steps, cells = plan.steps(lasting=16), _MOST_CELLS
+        fold = folds[0].lengthened(steps, cells)
+        finalists = [entry.trial._replace(state=None) for entry in line + pool[0][:_FINALISTS]]
+        entries = in_parallel(lambda one: fold.entered(one, 3), finalists, stage(progress, 0, 0.7))
+        plan, pool = fold.plan, [entries[1:]]
+        line = entries[:1] if np.isfinite(entries[0].error) else line
+
+    pool = [[entry for entry in entries if np.isfinite(entry.error)] for entries in pool]
+    teams, predictions = [[entry] for entry in line], [entry.predicted for entry in line]
+    linear_error = _rmse(folds, predictions)
+    if all(pool):
+        blind = [_blind_prediction(*pair) for pair in zip(folds, pool, strict=True)]
+        best = [_team(*pair) for pair in zip(folds, pool, strict=True)]
+        # Errors on the samples that chose a team flatter it, and blind ones are from half the data.
+        likely = np.sqrt(_error(folds, blind) * _error(folds, list(map(_jointly, best))))
+        wanted = plan.wishes.units or plan.wishes.polynomial
+        ratio = likely / _error(folds, predictions)
+        chance = (plan.horizon / (2 * plan.samples)) ** 0.5
+        if not (wanted or plan.signals.inputs) and abs(np.log(ratio)) < chance:
+            # Forecasts that tie are better combined. A plant that is linear is better left so.
+            teams = [networks[:2] + 2 * own for networks, own in zip(best, teams, strict=True)]
+            predictions = [(a + b) / 2 for a, b in zip(blind, predictions, strict=True)]
+        elif wanted or ratio < _CLEARLY:
+            teams, predictions = best, blind
+    members = [entry.trial._replace(state=None) for team in teams for entry in team]
+    if plan.is_long:  # and a drift only in the longest
+        steps = plan.steps(lasting=64) if steps > 512 else steps
+    everything = training_course(records, plan, records.live, steps, cells)
+
+    def finish(trial: Trial) -> tuple[float, Trial]:
+        trained = trial.trained(everything, 6 if plan.is_long else 3, plan.horizon)
+        trained = trial if trained.diverged else trained
+        return error(everything, trained.run(everything, plan.horizon)[1]), trained
+
+    finished = sorted(in_parallel(finish, members, stage(progress, 0.7, 1)), key=lambda one: one[0])
+    # Restarts of a linear model agree. A network that cannot fit the rest was only lucky.
+    usual = np.median([own for own, _ in finished])
+    members = [trial for own, trial in finished if own <= (3 if plan.is_long else 1.5) * usual]
+    members = members if any(one.structure.channels for one in members) else members[:1]
+
+    def on_held_out(fold: Fold) -> NDArray:
+        return consensus(np.array([trial.run(fold.judging)[1] for trial in members]))
+
+    optimism = _large(folds, predictions) / _large(folds, in_parallel(on_held_out, folds))
+    return Selection(members, _rmse(folds, predictions), linear_error, max(optimism, 1.0))
+
+
+def _team(fold: Fold, entries: list[Entry], share: NDArray | float = 1.0) -> list[Entry]:
+    """The best few. Where the samples tell them apart, more must clearly beat fewer."""
+
+    def together(team: list[Entry]) -> float:
+        toll = np.mean([entry.score / entry.error for entry in team])
+        return error(fold.judging, _jointly(team), share) * toll
+
+    ranked = sorted(entries, key=lambda entry: together([entry]))
+    if not fold.plan.is_long:
+        worst = 2 * together(ranked[:1])
+        return [one for one in ranked[: _MEMBERS // 4] if together([one]) < worst]
+    if fold.plan.doubt > 0.1 or not fold.plan.signals.inputs:
+        return ranked[:5]
+    team = ranked[:1]
+    for size in range(2, len(ranked) + 1):
+        team = ranked[:size] if together(ranked[:size]) < _CLEARLY * together(team) else team
+    return team
+
+
+def _blind_prediction(fold: Fold, entries: list[Entry]) -> NDArray:
+    """Each half of the held-out samples, by the team that the other half would choose."""
+    samples = fold.judging.stretches.samples
+    warmup = fold.plan.signals.warmup
+    early = (samples <= np.median(samples[:, warmup:]))[..., None]
+    by_early, by_late = (
+        _jointly(_team(fold, entries, half[:, warmup:])) for half in (early, ~early)
+    )
+    return np.where(early, by_late, by_early)
+
+
+def _jointly(team: list[Entry]) -> NDArray:
+    return consensus(np.array([entry.predicted for entry in team]))
+
+
+def _error(folds: list[Fold], predictions: list[NDArray]) -> float:
+    pairs = zip(folds, predictions, strict=True)
+    return float(np.exp(np.mean([np.log(error(fold.judging, own)) for fold, own in pairs])))
+
+
+def _rmse(folds: list[Fold], predictions: list[NDArray]) -> NDArray:
+    squares, weights = _pooled(folds, predictions)
+    return np.sqrt(np.average(squares, (0, 1), weights + 1e-300))
+
+
+def _large(folds: list[Fold], predictions: list[NDArray]) -> float:
+    """The size of error that a band must reach to."""
+    squares, weights = _pooled(folds, predictions)
+    return float(np.quantile(squares[weights > 0], 0.93) ** 0.5)
+
+
+def _pooled(folds: list[Fold], predictions: list[NDArray]) -> Iterator[NDArray]:
+    pairs = (squared_errors(f.judging, own) for f, own in zip(folds, predictions, strict=True))
+    return map(np.concatenate, zip(*pairs, strict=True))

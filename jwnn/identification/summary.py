@@ -1,0 +1,44 @@
+"""What an identification found, as figures and as text."""
+
+from collections.abc import Iterator
+
+from jwnn._support.component import static
+from jwnn.data.summary import PerTarget, Summary
+
+
+class PlantSummary(Summary):
+    """Errors are RMSEs on held-out blocks of time, less their spikes, in the user's units."""
+
+    model: str = static()
+    members: int = static()
+    form: str = static()  # this and the next four describe the best member
+    order: int = static()
+    input_lags: int = static()
+    delays: tuple[int, ...] = static()
+    units: int = static()
+    dt: float | None = static()
+    history: int = static()  # the fewest samples that a simulation starts from
+    warmup: int = static()  # and the most that it reads
+    validation: str = static()
+    held_out_error: PerTarget = static()
+    linear_error: PerTarget | None = static()  # None once the plant has learnt from a stream
+    outliers: tuple[int, ...] = static()
+    changes: tuple[int, ...] = static(default=())  # lasting ones that a stream has found
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        many = f"{self.members} members; the best is " if self.members > 1 else ""
+        yield "model", many + self.model
+        if any(self.delays):
+            yield "delay", ", ".join(map(str, self.delays)) + " sample(s)"
+        if self.dt:
+            yield "sample time", f"{self.dt:g}"
+        yield "warm-up", f"{self.history} to {self.warmup} samples"
+        yield "held out", self.validation
+        kind = "  free-run error" if self.inputs else "  forecast error"
+        for index, (target, spikes) in enumerate(zip(self.target, self.outliers, strict=True)):
+            linear = self.linear_error and f" (a linear model has {self.linear_error[index]:.4g})"
+            yield "target", target
+            yield kind, f"{self.held_out_error[index]:.4g}{linear or ''}"
+            if self.changes:
+                yield "  lasting changes", str(self.changes[index])
+            yield "  spikes", f"{spikes} ({spikes / self.rows_used:.1%} of the rows)"

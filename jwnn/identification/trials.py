@@ -1,0 +1,132 @@
+"""One candidate plant in training, on the errors of ever longer free runs."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn._support import compiling
+from jwnn._support.shapes import Params
+from jwnn._support.trees import cast_floats
+from jwnn.identification.realisation import System, rebalanced
+from jwnn.identification.segments import ALL, Stretches
+from jwnn.identification.structures import NARX, Signals, Structure, resized
+from jwnn.loop import Status, run
+from jwnn.losses import Cauchy
+from jwnn.metrics import MEDIAN_OF_NORMAL
+from jwnn.models.feedback.base import Feedback
+from jwnn.priors import Evidence
+from jwnn.scales import Learnt
+from jwnn.trainers import LevenbergMarquardt, Rows
+
+_BRIEF = 20  # errors that last no longer than this count as independent
+
+# Candidates train in short rounds of one compiled program, so that any length costs no compiling.
+# The errors of a simulation have long tails of their own, so the loss turns robust late.
+TRAINER = LevenbergMarquardt(
+    epochs=10, loss=Cauchy(8.0), prior=Evidence(1.0), convex_epochs=10, tolerance=1e-4
+)
+
+
+@dataclass(frozen=True)
+class Course:
+    """Stretches to run on, and the few sizes of program that candidates are held in."""
+
+    stretches: Stretches
+    signals: Signals
+    capacities: tuple[Structure, ...]
+    persistence: float = 1.0  # how many samples the errors of a free run last
+    _rows: dict[Any, Rows] = field(default_factory=dict, init=False)
+
+    def capacity(self, structure: Structure) -> Structure:
+        return next((one for one in self.capacities if one.holds(structure)), structure)
+
+    def rows(self, structure: Structure, horizon: int) -> Rows:
+        capacity = self.capacity(structure)
+        key = capacity, structure.delays, horizon
+        if key not in self._rows:
+            model = capacity.model(self.signals)
+            X = self.stretches.rows(model, structure.delays, horizon)
+            # Until its lags are filled, a NARX model predicts from guesses.
+            skip = max(capacity.order, capacity.input_lags) * (capacity.form == NARX)
+            weights = self.stretches.weights(min(skip, self.stretches.warmup))
+            # Where errors last, neighbouring samples repeat each other and count for less.
+            weights *= np.clip(_BRIEF / min(self.persistence, horizon + 1), 0.02, 1)
+            if not self.signals.inputs:  # the larger errors of far horizons would drown the near
+                weights /= np.repeat(self.stretches.alone(model, horizon).clip(1), model.outputs)
+            self._rows[key] = Rows(*jax.device_put((X, self.stretches.targets(), weights)))
+        return self._rows[key]
+
+
+class Trial(NamedTuple):
+    """Call its methods in float64."""
+
+    structure: Structure
+    params: Params
+    state: Any = None  # the trainer's, and so only of use in the same course and horizon
+    horizon: int = 0
+    diverged: bool = False
+
+    def run(self, course: Course, horizon: int = ALL) -> tuple[NDArray, NDArray]:
+        """The states and the outputs along each stretch."""
+        model, params = self._held_in(course)
+        return jax.device_get(_run(model, params, course.rows(self.structure, horizon).X))
+
+    def trained(self, course: Course, rounds: int, horizon: int = ALL) -> "Trial":
+        """After `rounds` more on the errors of running free for up to `horizon` samples."""
+        if self.diverged:
+            return self
+        model, params = self._held_in(course)
+        rows, state = course.rows(self.structure, horizon), self.state
+        floor = course.stretches.records.scaling.noise_floor
+        if state is None or horizon != self.horizon:
+            _, y, weights = jax.device_get(rows)
+            errors = np.abs(self.run(course, horizon)[1].reshape(y.shape) - y)
+            noise = np.median(errors[weights > 0]) / MEDIAN_OF_NORMAL
+            if not noise < 100:
+                return self._replace(diverged=True)
+            noise, loss = max(noise, 1e-6), TRAINER.loss
+            if horizon and not course.signals.inputs:
+                # In a chaotic series a few forecasts hold most of the error, and are no outliers.
+                loss = Cauchy(max(loss.c, 4 / noise))
+            starting = TRAINER.replace(loss=loss, scale=Learnt(2 * noise, floor=floor))
+            state = _begin(cast_floats(starting, np.float64), model, params, rows)
+        trainer = TRAINER.replace(scale=Learnt(floor=floor), convex_c=0.4 * float(state.loss.c))
+        for _ in range(rounds):
+            params, state, status, _curve = run(model, trainer, params, *rows[:2], state, rows[2])
+            if status != Status.OK:
+                return self._replace(diverged=True)
+            if state.progress < trainer.tolerance:
+                break
+        sizes = course.capacity(self.structure), self.structure, course.signals
+        return Trial(self.structure, resized(jax.device_get(params), *sizes), state, horizon)
+
+    def as_system(self, course: Course) -> System:
+        """A linear state-space trial, as the start for a nonlinear one."""
+        states, outputs = self.run(course)
+        states = states[..., : self.structure.order]
+        return rebalanced(self.params["linear"], self.params["bias"], states, outputs)
+
+    def _held_in(self, course: Course) -> tuple[Feedback, Params]:
+        capacity = course.capacity(self.structure)
+        params = resized(self.params, self.structure, capacity, course.signals)
+        return cast_floats(capacity.model(course.signals), np.float64), params
+
+
+@compiling.jit
+def _begin(trainer: LevenbergMarquardt, model: Feedback, params: Params, rows: Rows) -> Any:
+    state = trainer.init(model, params, rows)
+    # Beside an integrator the output's bias does nothing, and undamped it would take any step.
+    least = rows.weights.sum() / state.noise.max() ** 2
+    return state.replace(sensitivity=state.sensitivity + least)
+
+
+@compiling.jit
+def _run(model: Feedback, params: Params, X: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def along(x: jax.Array) -> tuple[jax.Array, jax.Array]:
+        stretch = model.unpack(x)
+        return model.simulate(params, model.start(params, stretch), stretch)
+
+    return jax.vmap(along)(X)

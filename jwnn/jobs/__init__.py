@@ -1,1 +1,0 @@
-"""Whole jobs: checks, scaling, choice of structure and defaults around the pure core."""

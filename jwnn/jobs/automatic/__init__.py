@@ -1,1 +1,0 @@
-"""The default fit: a search over networks, their average, and a fine level."""

@@ -1,1 +1,0 @@
-"""System identification: from measured records to a plant that simulates and forecasts."""

@@ -1,1 +1,0 @@
-"""A plant that goes on learning from a stream."""

@@ -1,1 +1,0 @@
-"""From the user's table to `Data`: columns, screening, scaling and held-out rows."""

@@ -1,1 +1,0 @@
-"""The runs of a sweep: their grid, their batches, and their way across devices and hosts."""

@@ -1,1 +1,0 @@
-"""Learning from a stream: `update`, `observe` and `stream`."""

@@ -1,0 +1,1 @@
+"""The distribution of a model's errors, and the intervals that follow from it."""

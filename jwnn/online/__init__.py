@@ -1,0 +1,1 @@
+"""Learning as rows arrive: `stream`, and the `update` and `observe` of the jobs' results."""

@@ -1,0 +1,95 @@
+"""`Fitted`: a regression that can go on learning."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn._support.checks import require_level
+from jwnn._support.component import fields_of
+from jwnn.online.rows import Seen, as_rows, side_by_side
+from jwnn.online.tables.describing import summarise, uncertainty_of
+from jwnn.online.tables.resuming import as_learner
+from jwnn.online.tables.running import Running
+from jwnn.online.tables.state import Learner, StreamState, verify_stream
+from jwnn.regression.result import Regression
+from jwnn.regression.summary import FitSummary
+
+_on_first_read: Any = cached_property  # a type checker allows no property in a field's place
+
+
+class Fitted(Regression):
+    """A fitted regression, with intervals and outlier probabilities, in the user's units."""
+
+    def update(self, X: Any, y: Any, weights: Any = None) -> "Fitted":
+        """A new value that has also learnt these rows, in order: many, or a single one.
+
+        It forgets as much as the rows ask for. This value stays as it is.
+        """
+        return self._learn(X, y, weights)[0]
+
+    def observe(
+        self, X: Any, y: Any, weights: Any = None, level: float = 0.95
+    ) -> tuple["Fitted", Seen]:
+        """`update`, with the prediction, interval and outlier probability from before each row."""
+        require_level(level)
+        after, seen = self._learn(X, y, weights)
+        predicted, half = seen[:, 0], seen[:, 1] * after._running.quantiles((1 + level) / 2)
+        outlier = np.fmax.reduce(seen[:, 2], axis=1)
+        predicted, half = self._like_y(predicted), self._like_y(half)
+        return after, Seen(predicted, predicted - half, predicted + half, outlier)
+
+    def verify(self) -> None:
+        super().verify()
+        if isinstance(self.state, StreamState):
+            verify_stream(as_learner(self), len(self.targets.features))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return fields_of(self)  # without the compiled step
+
+    def _learn(self, X: Any, y: Any, weights: Any) -> tuple["Fitted", NDArray]:
+        inputs, targets = self.inputs, self.targets
+        X, y = inputs.encode(as_rows(X, inputs)), targets.encode(as_rows(y, targets), "y")
+        running, seen = self._running.learn(side_by_side(X, y, weights))
+        return Updated.after(self, running), seen
+
+    @cached_property
+    def _running(self) -> Running:
+        return Running.of(as_learner(self))
+
+    @cached_property
+    def _first_summary(self) -> FitSummary:
+        """One from before the stream, for what learning does not change."""
+        return self.summary
+
+
+class Updated(Fitted):
+    """Unpacking a learner takes longer than learning a row, so each part waits until it is read."""
+
+    @classmethod
+    def after(cls, before: Fitted, running: Running) -> "Updated":
+        updated = object.__new__(cls)
+        vars(updated).update(
+            inputs=before.inputs,
+            targets=before.targets,
+            curve=before.curve,
+            output_shape=before.output_shape,
+            _first_summary=before._first_summary,
+            _running=running,
+        )
+        return updated
+
+    @cached_property
+    def _learner(self) -> Learner:
+        return self._running.learner()
+
+    model = _on_first_read(lambda self: self._learner.model)
+    params = _on_first_read(lambda self: self._learner.params)
+    trainer = _on_first_read(lambda self: self._learner.trainer)
+    scaling = _on_first_read(lambda self: self._learner.scaling)
+    state = _on_first_read(lambda self: self._learner.state)
+    uncertainty = _on_first_read(lambda self: uncertainty_of(self._learner))
+    summary = _on_first_read(
+        lambda self: summarise(self._learner, self.inputs, self._first_summary)
+    )

@@ -1,0 +1,1 @@
+"""The filters that a plant goes on learning with."""

@@ -1,0 +1,237 @@
+"""An extended Kalman filter for each member of a group, over its parameters and its state.
+
+The measurement update is `tracking.learn`. A plant's state hears of the outputs only through the
+filter, so what is minimised is the free-run error. A series feeds back the values that it trusts.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple, Self, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from jwnn._support import compiling
+from jwnn._support.shapes import Params
+from jwnn.data.spikes import spike_probability
+from jwnn.identification.ensemble import Group
+from jwnn.models.base import FIXED
+from jwnn.models.feedback.base import Feedback
+from jwnn.models.vector import Flat
+from jwnn.online import tracking
+from jwnn.online.change_detector import Measurement
+from jwnn.online.plants import creep, ends
+from jwnn.online.tracking import Tracking
+from jwnn.trainers import Recursive
+from jwnn.trainers.base import State
+from jwnn.trainers.products import symmetric_dot
+
+_WANDER = 0.02  # of the state in one step, in σ, so that an integrator's errors do not pile up
+_STARTING_VARIANCE = 0.01
+_SURE = 1000  # rows that σ is worth, so that a change in the very first rows counts as one
+_LOST = 1e6  # in standard units
+_DAMPING = 0.02  # so a parameter is first known to move the output by no more than about 7σ
+# By kind of parameter: the variance that a total change gives the output, and the parameter.
+_CHANGE = {"ends": (1.0, 1.0), "linear": (1.0, 1.0), "network": (0.03, 0.3)}
+
+
+class Block(NamedTuple):
+    """Rows in standard units, of which the first `length` are real."""
+
+    recent: NDArray  # the inputs at every lag, newest first
+    y: NDArray
+    length: int
+    rehearsal: Any  # if not 0, the rows only narrow the covariance, and with this weight
+
+
+class Filters(State, name="plant-filters"):
+    """Members are on the first axis. Call the methods in float64."""
+
+    estimates: Params  # "ends", "member" and "state", which is also their order in θ
+    tracking: Tracking
+    memory: NDArray  # of errors, for `creep`
+
+    @classmethod
+    def blank(cls, group: Group, noise: NDArray) -> Self:
+        """With the identity for a covariance, from which a rehearsal's information can be read."""
+        state = np.zeros((group.members, group.model.order))
+        estimates = {"ends": ends.neutral(group), "member": group.params, "state": state}
+        kinds = _kinds(estimates)
+        level = np.eye(len(kinds))[kinds == "y_offset"]
+        one = tracking.start(np.eye(len(kinds)), np.ones(len(kinds)), level, noise / noise.max())
+        own = one, np.zeros((2, len(noise)))
+        return cls(estimates, *jax.tree.map(lambda a: np.repeat([a], group.members, axis=0), own))
+
+    def informed(self, noise: NDArray, rows: float) -> Self:
+        """`blank` filters that have rehearsed as much as `rows` rows, made ready to learn."""
+        kinds, watch = _kinds(self.estimates), self.tracking.watch
+        count = int(np.sum(kinds != "state"))
+        kinds, identity = kinds[:count], np.eye(count)
+        information = np.linalg.inv(self.tracking.covariance[:, :count, :count]) - identity
+        effect = np.maximum(np.diagonal(information, 0, 1, 2), 1e-9) / rows  # on y, squared
+        classes = np.where(np.isin(kinds, ["bias", "linear"]), "linear", "network")
+        classes = np.where(np.isin(kinds, list(self.estimates["ends"])), "ends", classes)
+        share, most = np.transpose([_CHANGE[name] for name in classes])
+        # Directions that are flat only to first order must not invite long steps.
+        precision = (information + identity * _DAMPING * effect[:, None]) / noise.max() ** 2
+        covariance = np.linalg.inv(precision + identity * 30 / most)
+        order = self.estimates["state"].shape[1]
+        covariance = np.pad(covariance + covariance.mT, ((0, 0), (0, order), (0, order))) / 2
+        prior = np.pad(np.minimum(share / effect, most), ((0, 0), (0, order)))
+        noise = np.tile(noise, (len(prior), 1))
+        fresh = [
+            tracking.start(*own, _SURE)
+            for own in zip(covariance, prior, watch.level, noise, strict=True)
+        ]
+        return self.replace(tracking=jax.tree.map(lambda *arrays: np.stack(arrays), *fresh))
+
+    def placed(self, group: Group, states: NDArray) -> Self:
+        """At these states of the members that `as_group` gives, with the old states forgotten."""
+        order, covariance = group.model.order, np.array(self.tracking.covariance)
+        covariance[:, -order:], covariance[:, :, -order:] = 0, 0
+        covariance[:, -order:, -order:] = _STARTING_VARIANCE * np.eye(order)
+        inner = _inner_states(group.model, self.estimates["ends"], states.reshape(-1, order))
+        tracked = self.tracking.replace(covariance=covariance)
+        return type(self)(self.estimates | {"state": np.asarray(inner)}, tracked, 0 * self.memory)
+
+    def opened(self, variance: float) -> Self:
+        """With as much more doubt about the parameters as gives the output this `variance`."""
+        covariance, prior = self.tracking.covariance, self.tracking.prior
+        added = prior * variance / np.maximum(self.tracking.watch.scope.max(1, keepdims=True), 1)
+        covariance = covariance + added[:, None] * np.eye(prior.shape[1])
+        return self.replace(tracking=self.tracking.replace(covariance=covariance))
+
+    @property
+    def lost(self) -> NDArray:
+        """Which members have run away."""
+        arrays = self.estimates["state"], np.diagonal(self.tracking.covariance, 0, 1, 2) ** 2
+        gains = self.estimates["ends"]["y_gain"]
+        return ~(np.abs(np.hstack([*arrays, gains])) < _LOST).all(1)
+
+    def recovered(self, group: Group, noise: NDArray) -> Self:
+        """With the `lost` members as they are in `group`, and fairly sure of that."""
+        lost, fresh, prior = self.lost, self.blank(group, noise), self.tracking.prior
+        noise = np.maximum(np.tile(noise, (len(lost), 1)), 1e-6)
+        watch = fresh.tracking.watch.replace(noise=noise, usual=noise)
+        covariance = fresh.tracking.covariance * prior[:, None] * 1e-2 * noise.min() ** 2
+        fresh = fresh.replace(
+            tracking=Tracking(covariance, prior, watch).counting_on(self.tracking)
+        )
+        return jax.tree.map(lambda new, old: np.where(lost, new.T, old.T).T, fresh, self)
+
+    def as_group(self, like: Group) -> Group:
+        params = _folded(like.model, self.estimates["ends"], self.estimates["member"])
+        return like.replace(params=jax.tree.map(np.asarray, params))
+
+    def advance(self, group: Group, trainer: Recursive, block: Block) -> tuple[Self, NDArray]:
+        """Also gives (members, 2, rows, outputs): each prediction and its variance in σ²."""
+        block = block._replace(recent=block.recent[:, group.taps])
+        after = _advance(group.model, trainer, self, block)
+        return jax.tree.map(np.asarray, after)
+
+
+def _kinds(estimates: Params) -> NDArray:
+    """For each entry of θ, the name of its array in the ends or in the member, or "state"."""
+    names = [
+        np.full(np.size(leaf[0]), path[:2][-1].key)
+        for path, leaf in jax.tree.leaves_with_path(estimates)
+        if jax.tree_util.DictKey(FIXED) not in path
+    ]
+    return np.concatenate(names)
+
+
+@compiling.jit
+def _folded(model: Feedback, own: Params, params: Params) -> Params:
+    return jax.vmap(partial(ends.folded, model))(own, params)
+
+
+@compiling.jit
+def _inner_states(model: Feedback, own: Params, states: Array) -> Array:
+    return jax.vmap(partial(ends.inner_state, model))(own, states)
+
+
+@compiling.jit
+def _advance(
+    model: Feedback, trainer: Recursive, filters: Filters, block: Block
+) -> tuple[Filters, Array]:
+    def member(own: Filters) -> tuple[Filters, Array]:
+        flat = Flat(model, own.estimates)
+
+        def next_row(index: int, carry: tuple) -> tuple:
+            *before, found = carry
+            row = block.recent[index], block.y[index], block.rehearsal
+            *after, latest = _row(model, flat, trainer, *[*before, *row])
+            return *after, jax.lax.dynamic_update_index_in_dim(found, latest, index, 1)
+
+        start = (
+            flat.flatten(own.estimates),
+            own.tracking,
+            own.memory,
+            jnp.zeros((2, *block.y.shape)),
+        )
+        theta, tracked, memory, found = jax.lax.fori_loop(0, block.length, next_row, start)
+        return Filters(flat.unflatten(theta), tracked, memory), found
+
+    with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
+        return jax.lax.map(member, filters)  # under vmap, each rare branch would run every time
+
+
+def _row(
+    model: Feedback,
+    flat: Flat,
+    trainer: Recursive,
+    theta: Array,
+    tracked: Tracking,
+    memory: Array,
+    drive: Array,
+    y: Array,
+    rehearsal: Array,
+) -> tuple[Array, Tracking, Array, Array]:
+    outputs, order, noise = model.outputs, model.order, tracked.watch.noise
+
+    def respond(theta: Array) -> tuple[Array, Array]:
+        """The output, and then v."""
+        at = flat.unflatten(theta)
+        v = model.respond(at["member"], at["state"], ends.inner_drive(at["ends"], drive))
+        return (jnp.concatenate([ends.outer_y(at["ends"], v[:outputs]), v]),) * 2
+
+    jacobian, values = jax.jacrev(respond, has_aux=True)(theta)
+    gradient, by_all, predicted = jacobian[:outputs], jacobian[outputs:], values[:outputs]
+    measured, real = ~jnp.isnan(y), rehearsal == 0
+    error = jnp.where(measured, jnp.clip(y - predicted, -1e15, 1e15), 0)
+    weights, ones = measured * jnp.where(real, 1, rehearsal), jnp.ones(outputs)
+    sample = Measurement(error * real, gradient, weights, ones, 0 * ones, ~real & measured)
+    memory, crept = creep.believed(memory, error, noise, measured)
+    rule = (
+        creep.lenient(trainer, jnp.max(crept * jnp.abs(error) / noise)) if model.drives else trainer
+    )
+    moved, tracked, variance = tracking.learn(rule, theta, tracked, sample)
+
+    gain, (output, v) = (
+        flat.unflatten(moved)["ends"]["y_gain"],
+        jnp.split(respond(moved)[0], [outputs]),
+    )
+    wander = jnp.full(order, (_WANDER * noise.min()) ** 2)
+    if not model.drives:
+        # A series is driven by its own errors. One that is not trusted leaves the state in doubt.
+        doubted = spike_probability(cast(Any, error / jnp.sqrt(noise**2 + variance)))
+        trust = measured * jnp.where(real, 1 - doubted, 1)
+        v += trust * jnp.where(measured, jnp.clip(y - output, -1e15, 1e15), 0) / gain
+        by_all -= (trust / gain)[:, None] * gradient
+        wander += jnp.pad((1 - trust) * (noise / gain) ** 2, (0, order - outputs))
+
+    alone = jnp.zeros(())
+    transition = model.advance(jnp.eye(order, len(theta), len(theta) - order), by_all, 0, alone)
+    covariance, watch = tracked.covariance, tracked.watch
+    across = jnp.stack([symmetric_dot(covariance, row) for row in transition])
+    own = (across[:, None] * transition[None]).sum(-1)
+    across = jnp.hstack([across[:, :-order], (own + own.T) / 2 + jnp.diag(wander)])
+    covariance = jax.lax.dynamic_update_slice(covariance, across, (len(theta) - order, 0))
+    covariance = jax.lax.dynamic_update_slice(covariance, across.T, (0, len(theta) - order))
+    steps = (watch.momentum[..., None, :] * transition).sum(-1)
+    watch = watch.replace(momentum=jnp.concatenate([watch.momentum[..., :-order], steps], -1))
+    theta = jnp.concatenate([moved[:-order], model.advance(moved[-order:], v, 0, alone)])
+    found = jnp.stack([predicted, variance / noise**2])
+    return theta, tracked.replace(covariance=covariance, watch=watch), memory, found

@@ -1,0 +1,206 @@
+"""Taking a plant through rows: finding its state after each break, filtering, and reviewing.
+
+All that happens depends on the count of rows alone, and never on how they are cut into calls.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn._support.trees import verify_shapes
+from jwnn.data.lags import age, lagged
+from jwnn.identification.batches import start
+from jwnn.identification.ensemble import Committee, consensus
+from jwnn.identification.records import LONGEST_BRIDGE
+from jwnn.identification.runner import Runner
+from jwnn.online.plants.filters import Block, Filters
+from jwnn.online.plants.predictor import Predictor
+from jwnn.online.plants.reviews import JUDGED, PERIOD, Window, is_wild, review
+from jwnn.scales import Learnt
+from jwnn.trainers import Recursive
+from jwnn.trainers.base import State
+
+_OPENING = 4.0  # since few of the directions that are opened can mend a misfit
+_LARGEST = 1e12
+_SETTLING = 10  # samples beyond the fewest, so that noise or a spike does not decide the state
+
+
+class Learning(State, name="plant-learning"):
+    """All that a plant remembers of its stream, in standard units. Its size is fixed."""
+
+    trainer: Recursive
+    filters: tuple[Filters, ...]  # one for each group
+    predictor: Predictor
+    rows: NDArray  # the latest: inputs, outputs, and each one's probability of a spike
+    error: NDArray  # of the plant's free runs on rows that it had not learnt
+    first_noise: NDArray  # the predictor's σ at the start
+    louder: NDArray  # the logarithm of its rise by the last review, which the bands follow at once
+    alarms: NDArray  # that most members had raised by then, for each output
+    changes: NDArray  # the same, less those that follow closely on another
+    calm: NDArray  # rows since the last alarm
+    since_review: int = 0
+    has_state: bool = False
+
+    def verify(self, committee: Committee) -> None:
+        """Raise unless its arrays are shaped like those of a new start for `committee`."""
+        one = np.ones(committee.outputs)
+        filters = tuple(Filters.blank(group, one) for group in committee.groups)
+        rows = np.ones((JUDGED + committee.warmup, committee.inputs + 2 * committee.outputs))
+        like = Learning(
+            self.trainer, filters, Predictor.begin(one), rows, one, one, one, one, one, one
+        )
+        verify_shapes("stream", self, like)
+        if any(
+            np.asarray(a).dtype != float for a in jax.tree.leaves((self.filters, self.predictor))
+        ):
+            raise ValueError("its stream is not in float64")
+
+    def counting_changes(self) -> Self:
+        each = np.concatenate([own.tracking.watch.alarms for own in self.filters])
+        alarms = np.sort(each, axis=0)[(len(each) - 1) // 2]
+        raised = alarms > self.alarms
+        changes = self.changes + (raised & (self.calm >= JUDGED))
+        return self.replace(alarms=alarms, changes=changes, calm=(self.calm + PERIOD) * ~raised)
+
+
+class Follower(NamedTuple):
+    """Call its methods in float64."""
+
+    runner: Runner
+    learning: Learning
+
+    @classmethod
+    def begin(
+        cls, runner: Runner, sample: NDArray, rows_used: int, error: NDArray, floor: Any
+    ) -> Self:
+        """From a plant that was trained on `rows_used` rows like those of `sample`."""
+        committee = runner.committee
+        middle = runner.output_range.mean(0)[None]
+        noise = np.maximum(runner.outlook.half_width(np.ones(1), middle, 0.68)[0], floor)
+        members_noise = np.maximum(error, noise) if committee.inputs else noise
+        filters = tuple(Filters.blank(group, members_noise) for group in committee.groups)
+        rows = np.full((JUDGED + committee.warmup, sample.shape[1] + committee.outputs), np.nan)
+        trainer, none = Recursive(scale=Learnt(floor=floor)), np.zeros(len(noise))
+        counts = none, none, none + 2 * JUDGED
+        learning = Learning(
+            trainer, filters, Predictor.begin(noise), rows, error, noise, none, *counts
+        )
+        rehearsed = cls(runner, learning).learn(
+            sample.astype(float), max(rows_used / len(sample), 1)
+        )
+        filters = tuple(
+            own.informed(members_noise, rows_used) for own in rehearsed[0].learning.filters
+        )
+        return cls(runner, learning.replace(filters=filters))
+
+    def after_rows(self, rows: NDArray) -> Self:
+        """As if these, which it has learnt already, had been its latest rows."""
+        return self._remembering(
+            rows, np.full((len(rows), 3, self.runner.committee.outputs), np.nan)
+        )
+
+    def learn(self, rows: NDArray, rehearsal: float = 0.0) -> tuple[Self, NDArray]:
+        """`rows` holds inputs and outputs. Also gives (rows, 3, outputs), as `Predictor` does."""
+        follower, done, rows = self, 0, np.clip(rows, -_LARGEST, _LARGEST)
+        seen = np.empty((len(rows), 3, self.runner.committee.outputs))
+        while done < len(rows):
+            room = PERIOD - follower.learning.since_review % PERIOD
+            follower, found = follower._some(rows[done : done + room], rehearsal)
+            follower = follower._remembering(rows[done : done + len(found)], found)
+            seen[done : (done := done + len(found))] = found
+            follower = follower._with(since_review=(PERIOD - room + len(found)) % PERIOD)
+            if len(found) == room and not rehearsal:
+                follower = follower._reviewed()
+        return follower, seen
+
+    def _some(self, rows: NDArray, rehearsal: float) -> tuple[Self, NDArray]:
+        """As many of `rows` as are alike in whether they can be predicted."""
+        committee, past = self.runner.committee, len(self.learning.rows)
+        u, y, _, live = self._window(rows)
+        run = np.minimum(age(live) + 1, committee.warmup)
+        counts = np.append(0, np.cumsum(np.isfinite(y).any(1)))
+        measured = counts[1:] - counts[np.arange(1, len(counts)) - run]
+        settled = run >= min(committee.history + _SETTLING, committee.warmup)
+        can_start = (settled & (measured >= committee.history))[past - 1 : -1] & live[past:]
+        if not (live[past] if self.learning.has_state else can_start[0]):
+            count = int(np.append(can_start[1:], True).argmax()) + 1
+            return self._with(has_state=False), np.full((count, 3, committee.outputs), np.nan)
+        u = np.where(live[:, None], u, np.nan)
+        follower = self if self.learning.has_state else self._placed(u[:past], y[:past])
+        count = int(np.append(live[past:], False).argmin())
+        own = slice(past, past + count)
+        recent = lagged(u[past - committee.span + 1 :], range(committee.span))[committee.span - 1 :]
+        recent, y = (
+            np.pad(part, ((0, PERIOD - count), (0, 0))) for part in (recent[:count], y[own])
+        )
+        return follower._filtered(Block(recent, y, count, float(rehearsal)))
+
+    def _placed(self, u: NDArray, y: NDArray) -> Self:
+        committee, learning = self._challenger(), self.learning
+        state = start(committee, u, y, np.array([len(y)]), self.runner.gate).states[0]
+        states = np.split(state, np.cumsum(committee.sizes)[:-1])[1:]
+        filters = tuple(map(Filters.placed, learning.filters, committee.groups, states))
+        predictor = learning.predictor.replace(recent=np.zeros_like(learning.predictor.recent))
+        return self._with(filters=filters, predictor=predictor, has_state=True)
+
+    def _filtered(self, block: Block) -> tuple[Self, NDArray]:
+        learning = self.learning
+        pairs = zip(learning.filters, self.runner.committee.groups, strict=True)
+        filters, found = zip(
+            *(own.advance(group, learning.trainer, block) for own, group in pairs), strict=True
+        )
+        predicted, variance = consensus(np.concatenate(found))
+        rows = np.stack([block.y, predicted, np.sqrt(1 + np.maximum(variance, 0))], axis=1)
+        predictor, seen = learning.predictor.advance(learning.trainer, rows, block.length)
+        return self._with(filters=filters, predictor=predictor), seen[: block.length]
+
+    def _reviewed(self) -> Self:
+        runner, learning = self.runner, self.learning.counting_changes()
+        louder = np.log(np.maximum(learning.predictor.noise / learning.first_noise, 1))
+        rise = louder - learning.louder
+        runner = runner._replace(outlook=runner.outlook.widened(rise, rise))
+        if learning.changes.any():
+            runner = runner._replace(outlook=runner.outlook.evened())
+        changed = bool(learning.calm.min() < 2 * JUDGED)
+        runner, error, misfit = review(
+            runner, learning.error, self._challenger(), self._window(), changed
+        )
+        filters = tuple(own.opened(_OPENING * misfit) for own in learning.filters)
+        follower = type(self)(runner, learning.replace(error=error, louder=louder, filters=filters))
+        return follower._recovered()
+
+    def _recovered(self) -> Self:
+        """A member that has lost its way starts again from its place in the plant."""
+        pairs = list(zip(self.learning.filters, self.runner.committee.groups, strict=True))
+        if not any(own.lost.any() for own, _ in pairs):
+            return self
+        filters = tuple(own.recovered(group, self.learning.error) for own, group in pairs)
+        return self._with(filters=filters, has_state=False)
+
+    def _challenger(self) -> Committee:
+        committee = self.runner.committee
+        groups = map(Filters.as_group, self.learning.filters, committee.groups)
+        return committee.replace(groups=tuple(groups))
+
+    def _window(self, coming: NDArray | None = None) -> Window:
+        rows, committee = self.learning.rows, self.runner.committee
+        if coming is not None:
+            rows = np.vstack([rows, np.hstack([coming, np.nan * coming[:, committee.inputs :]])])
+        u, y, spikes = np.hsplit(rows, [committee.inputs, -committee.outputs])
+        if committee.inputs:
+            live = (np.isfinite(u) & ~is_wild(u, self.runner.input_range)).all(1)
+        else:  # with no input, it cannot run far on its own
+            missing = np.isnan(y).all(1)
+            live = (age(missing) < LONGEST_BRIDGE) & (np.cumsum(~missing) > 0)
+        return Window(u, y, spikes, live)
+
+    def _remembering(self, rows: NDArray, seen: NDArray) -> Self:
+        kept = self.learning.rows
+        return self._with(
+            rows=np.vstack([kept, np.hstack([rows, seen[:, 2]])])[-len(kept) :].copy()
+        )
+
+    def _with(self, **changes: object) -> Self:
+        return self._replace(learning=self.learning.replace(**changes))

@@ -1,0 +1,137 @@
+"""`Plant`: identified dynamics that can go on learning."""
+
+from typing import Any, Self
+
+import jax
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from jwnn._support.checks import require_level
+from jwnn._support.component import fields_of
+from jwnn._support.trees import verify_shapes
+from jwnn.data.stamps import on_grid
+from jwnn.identification.records import encode_inputs
+from jwnn.identification.result import Dynamics
+from jwnn.online.errors import DEGREES
+from jwnn.online.plants.clock import Clock
+from jwnn.online.plants.following import Follower, Learning
+from jwnn.online.plants.warm_up import Youth, reach_of
+from jwnn.online.rows import Seen, as_rows
+
+
+class Observer:
+    """`update` and `observe`, for a plant and for one that is still to be identified."""
+
+    def update(self: Any, u: Any, y: Any, time: Any = None) -> Any:
+        """A new value that has also learnt these rows, in order: many, or a single one.
+
+        They continue the rows of the last call. This value stays as it is.
+        """
+        return self.observe(u, y, time=time)[0]
+
+    def observe(
+        self: Any, u: Any, y: Any, level: float = 0.95, time: Any = None
+    ) -> tuple[Any, Seen]:
+        """`update`, with the prediction, interval and spike probability from before each row.
+
+        They are NaN while the state is being found: in the first rows, and after a break.
+        """
+        require_level(level)
+        y = self.targets.encode(as_rows(y, self.targets), "y")
+        is_given = self.inputs.used and u is not None
+        u = encode_inputs(self.inputs, as_rows(u, self.inputs) if is_given else u, len(y))
+        clock, places = self.clock.placed(time, len(y), self.dt)
+        rows = on_grid(np.hstack([u, y]), places)
+        given = np.isin(np.arange(len(rows)), places)
+
+        after, parts = self, [np.zeros((0, 3, y.shape[1]))]
+        while len(rows):
+            count = after.youth.due_in() if after.youth else len(rows)
+            after, found = after._learn(rows[:count], given[:count])
+            after = after._warmed_up(rows[:count]) if after.youth else after
+            rows, given = rows[count:], given[count:]
+            parts.append(found)
+        predicted, scale, spike = np.concatenate(parts)[places].swapaxes(0, 1)
+        half = scale * scipy.special.stdtrit(DEGREES, (1 + level) / 2)
+        band = predicted, predicted - half, predicted + half
+        band = tuple(part.reshape(len(part), *self.output_shape) for part in band)
+        return after.replace(clock=clock), Seen(*band, np.fmax.reduce(spike, axis=1))
+
+    def _warmed_up(self: Any, learnt: NDArray) -> Any:
+        """This value after it has `learnt` these rows, or a new plant in its place."""
+        youth, found = self.youth.after(learnt, self._reach())
+        if found is None:
+            return self.replace(youth=youth)
+        plant = Plant(**fields_of(found.dynamics))._continuing(found.rows)
+        kept = ("inputs", "target", "rows_used", "rows_skipped")
+        return plant.replace(
+            inputs=self.inputs,
+            targets=self.targets,
+            output_shape=self.output_shape,
+            summary=plant.summary.replace(**{name: getattr(self.summary, name) for name in kept}),
+            youth=youth,
+        )
+
+
+class Plant(Dynamics, Observer):
+    """A fitted dynamic system. Given a `level`, such as 0.95, its predictions come as a `Band`.
+
+    Given `time`, a stamp for each row, samples that it skips count as missing.
+    """
+
+    learning: Learning | None = None  # takes the place of `sample` at the first update
+    youth: Youth | None = None  # of a plant that started from nothing
+    clock: Clock = Clock()
+
+    def verify(self) -> None:
+        super().verify()
+        if self.learning:
+            self.learning.verify(self.committee)
+        else:
+            one_row = np.ones((1, self.committee.inputs + self.committee.outputs))
+            verify_shapes("sample", np.asarray(self.sample)[:1], one_row)
+
+    def _reach(self) -> float:
+        return reach_of(self)
+
+    def _follower(self) -> Follower:
+        if self.learning:
+            return Follower(self._runner, self.learning)
+        assert self.sample is not None
+        error = np.array(self.summary.held_out_error) / self.scaling.y_spread
+        trained = self.sample, self.summary.rows_used, error, self.scaling.noise_floor
+        return Follower.begin(self._runner, *trained)
+
+    def _standard_rows(self, rows: NDArray) -> NDArray:
+        u, y = np.hsplit(rows, [self.committee.inputs])
+        return np.hstack([self.scaling.standard_x(u), self.scaling.standard_y(y)])
+
+    def _continuing(self, rows: NDArray) -> Self:
+        """Ready for the rows after these, on which it was trained."""
+        with jax.enable_x64():
+            learning = self._follower().after_rows(self._standard_rows(rows)).learning
+        return self.replace(sample=None, learning=learning)
+
+    def _learn(self, rows: NDArray, given: NDArray) -> tuple[Self, NDArray]:
+        with jax.enable_x64(), np.errstate(all="ignore"):
+            (runner, learning), seen = self._follower().learn(self._standard_rows(rows))
+        seen[:, 0], seen[:, 1] = self.scaling.user_y(seen[:, 0]), seen[:, 1] * self.scaling.y_spread
+        summary = counted(self.summary, rows, given, seen[:, 2]).replace(
+            validation="the latest rows, before they were learnt",
+            held_out_error=tuple((learning.error * self.scaling.y_spread).tolist()),
+            linear_error=None,
+            changes=tuple(map(round, learning.changes)),
+        )
+        after = self.replace(**runner._asdict(), summary=summary, sample=None, learning=learning)
+        return after, seen
+
+
+def counted(summary: Any, rows: NDArray, given: NDArray, spikes: NDArray) -> Any:
+    """`summary` after `rows`, of which those not `given` fill jumps in time."""
+    whole = int(np.isfinite(rows).all(1).sum())
+    return summary.replace(
+        rows_used=summary.rows_used + whole,
+        rows_skipped=summary.rows_skipped + int(given.sum()) - whole,
+        outliers=tuple((summary.outliers + (spikes > 0.5).sum(0)).tolist()),
+    )

@@ -1,0 +1,1 @@
+"""The filter that a regression or a classifier goes on learning with."""

@@ -1,0 +1,186 @@
+"""The compiled program that takes a learner through some rows, predicting each and then learning.
+
+One program serves every number of rows, so that the result is the same to the last bit however
+a stream is cut into calls. A call costs little, since the learner travels as two arrays.
+"""
+
+import math
+from collections.abc import Callable
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from jwnn._support import compiling
+from jwnn.loop import is_fusable
+from jwnn.models.base import Model
+from jwnn.models.vector import Flat
+from jwnn.online import tracking
+from jwnn.online.change_detector import Measurement
+from jwnn.online.tables.places import WILD
+from jwnn.online.tables.state import LATEST, Learner
+from jwnn.trainers import Recursive
+from jwnn.trainers.covariance import LANES
+from jwnn.trainers.products import dot
+
+_NOISY = 3.0
+ROWS = 128  # in one call, at most
+
+
+class Halt(IntEnum):
+    """Why a call stopped after a row: something is due that the program cannot do."""
+
+    NONE = 0
+    GROW = 1
+    ALARM = 2
+
+
+class Packed(NamedTuple):
+    """A learner as its covariance and one vector of all its other numbers."""
+
+    program: Callable[..., Any]
+    layout: "_Layout"
+    settings: "_Settings"
+    vector: Array
+    covariance: Array
+
+    @classmethod
+    def of(cls, learner: Learner) -> Self:
+        """Without its origin. Call in float64."""
+        rest, covariance = _split(learner._replace(state=learner.state.replace(origin=None)))
+        leaves, structure = jax.tree.flatten(rest)
+        layout = _Layout(structure, tuple(map(np.shape, leaves)))
+        vector = np.concatenate([np.ravel(leaf) for leaf in leaves], dtype=float)
+        arrays = jax.device_put(
+            (vector, np.pad(np.asarray(covariance, float), (0, -len(covariance) % LANES)))
+        )
+        program = _program(layout, is_fusable(learner.model, learner.trainer))
+        settings = _Settings(learner.model, learner.trainer, learner.state.errors.law.degrees)
+        return cls(program, layout, settings, *arrays)
+
+    def unpack(self) -> Learner:
+        rest = self.layout.unravel(np.asarray(self.vector))
+        size = len(rest.state.tracking.prior)
+        learner = _join(rest, np.asarray(self.covariance)[:size, :size])
+        return learner._replace(model=self.settings.model, trainer=self.settings.trainer)
+
+    def advance(self, rows: NDArray) -> tuple["Packed", NDArray, Halt]:
+        """Learn the first few of `rows`: inputs, targets and a weight, in the user's units.
+
+        Gives, for each row that it got to, each target's prediction, the scale of its error and
+        the probability that it is an outlier. Call in float64.
+        """
+        count = min(len(rows), ROWS)
+        table = np.empty((ROWS + 1, rows.shape[1]))
+        table[:count], table[ROWS, 0] = rows[:count], count
+        vector, covariance, seen = self.program(self.vector, self.covariance, table)
+        seen = np.asarray(seen)
+        done, halt = seen[ROWS, :2, 0].tolist()
+        return Packed(*self[:3], vector, covariance), seen[: int(done)], halt
+
+
+class _Settings(NamedTuple):
+    """What learning never changes, as it was given."""
+
+    model: Model
+    trainer: Recursive
+    degrees: Any
+
+
+class _Layout(NamedTuple):
+    structure: Any
+    shapes: tuple[tuple[int, ...], ...]
+
+    def unravel(self, vector: Any) -> Learner:
+        leaves, start = [], 0
+        for shape in self.shapes:
+            leaves.append(vector[start : (start := start + math.prod(shape))].reshape(shape))
+        return self.structure.unflatten(leaves)
+
+
+def _split(learner: Learner) -> tuple[Learner, Any]:
+    return _join(learner, None), learner.state.covariance
+
+
+def _join(learner: Learner, covariance: Any) -> Learner:
+    state = learner.state
+    return learner._replace(
+        state=state.replace(tracking=state.tracking.replace(covariance=covariance))
+    )
+
+
+@lru_cache(maxsize=64)
+def _program(layout: _Layout, fuse: bool) -> Callable[..., Any]:
+    def stream_rows(vector: Array, covariance: Array, table: Array) -> tuple[Array, Array, Array]:
+        learner = _join(layout.unravel(vector), covariance)
+        flat = Flat(learner.model, learner.params)
+
+        def unfinished(carry: tuple) -> Array:
+            return (carry[0] < table[ROWS, 0].astype(jnp.int32)) & (carry[1] == Halt.NONE)
+
+        def next_row(carry: tuple) -> tuple:
+            index, _, theta, state, seen = carry
+            now = learner._replace(state=state)
+            theta, state, found, halt = _row(now, flat, theta, table[index])
+            return index + 1, halt, theta, state, seen.at[index].set(found)
+
+        seen = jnp.zeros((ROWS + 1, 3, len(learner.scaling.y_centre)))
+        start = jnp.int32(0), jnp.int32(0), flat.flatten(learner.params), learner.state, seen
+        done, halt, theta, state, seen = jax.lax.while_loop(unfinished, next_row, start)
+        rest, covariance = _split(learner._replace(params=flat.unflatten(theta), state=state))
+        vector = jnp.concatenate([jnp.ravel(leaf) for leaf in jax.tree.leaves(rest)])
+        return vector, covariance, seen.at[ROWS, :2, 0].set(jnp.stack([done, halt]).astype(float))
+
+    def program(*arrays: Array) -> Any:
+        with jax.numpy_dtype_promotion("standard"):
+            return (compiling.as_one_kernel(stream_rows) if fuse else stream_rows)(*arrays)
+
+    return compiling.outermost(program, fuse=fuse)
+
+
+def _row(learner: Learner, flat: Flat, theta: Array, row: Array) -> tuple[Array, Any, Array, Array]:
+    _, _, trainer, scaling, state = learner
+    places, errors, watch = state.places, state.errors, state.tracking.watch
+    inputs = len(scaling.x_centre)
+    x, y = scaling.standard_x(row[:inputs]), scaling.standard_y(row[inputs:-1])
+    predicted, jacobian = flat.linearize(theta, x)
+    known = jnp.isfinite(x.sum() + predicted.sum() + dot(jacobian.ravel(), jacobian.ravel()))
+    measured = known & ~jnp.isnan(y)
+    weighing, weight = state.weighing.after(row[-1] * measured.any())
+    weights = jnp.where(measured, weight, 0)
+    error = jnp.where(measured, jnp.clip(y - predicted, -1e15, 1e15), 0)
+    remoteness = jnp.where(known, places.remoteness(x), 0)
+    stretch = jnp.where(known, errors.stretch(x, predicted, watch), 1)
+
+    # Beyond the data, y may move by half its spread for each spread of x.
+    doubt = jnp.broadcast_to((remoteness / 2) ** 2, y.shape)
+    learnt = jnp.where(remoteness < WILD, weights, 0)
+    noise, slot = watch.noise * stretch, errors.rows[0].astype(jnp.int32) % LATEST
+    same = row == state.latest[slot - 1]
+    # A logger that repeats a row would make the noise seem to vanish, and a noisy sensor that is
+    # stuck at one wrong value, such as a code for "missing", would seem to be a lasting change.
+    stuck = same[inputs:-1] & (jnp.abs(error) > 3 * noise) & (noise > _NOISY * scaling.noise_floor)
+    repeated = jnp.where(same.all(), jnp.abs(error) < noise, stuck)
+    sample = Measurement(error, jnp.where(known, jacobian, 0), learnt, stretch, doubt, repeated)
+    theta, tracked, variance = tracking.learn(trainer, theta, state.tracking, sample)
+
+    scale = errors.calibration * jnp.sqrt(noise**2 + variance + doubt)
+    errors, outlier = errors.after(error, scale, weights, watch, ~repeated)
+    places = places.after(x, remoteness, (jnp.abs(error) > noise).any(), (weights > 0).any())
+    found = (
+        jnp.where(known, scaling.user_y(predicted), jnp.nan),
+        scale * scaling.y_spread,
+        jnp.where(measured, outlier, jnp.nan),
+    )
+    latest = state.latest.at[slot].set(jnp.where((weights > 0).any(), row, state.latest[slot]))
+    changed = (tracked.watch.alarms > watch.alarms).any()
+    halt = jnp.where(changed, Halt.ALARM, jnp.where(places.want_a_unit, Halt.GROW, Halt.NONE))
+    state = state.replace(
+        tracking=tracked, places=places, errors=errors, latest=latest, weighing=weighing
+    )
+    return theta, state, jnp.stack(found), halt.astype(jnp.int32)

@@ -1,0 +1,131 @@
+"""A trained model that speaks the user's units."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from jwnn._support.checks import require_level
+from jwnn._support.component import static
+from jwnn._support.shapes import Params
+from jwnn.data.columns import Columns
+from jwnn.data.dataset import encode_pair, whole_rows
+from jwnn.data.results import JobResult
+from jwnn.data.scaling import Scaling
+from jwnn.metrics import rmse, robust_rmse
+from jwnn.models.base import Model
+from jwnn.models.predicting import predict
+from jwnn.noise.uncertainty import Uncertainty
+from jwnn.regression.summary import FitSummary
+from jwnn.trainers.base import Trainer
+
+
+class Regression(JobResult):
+    """`model`, `params`, `trainer` and `state` are in standard units."""
+
+    model: Model
+    params: Params
+    trainer: Trainer
+    state: Any
+    curve: NDArray  # the mean absolute residual that each training step met, in standard units
+    scaling: Scaling
+    targets: Columns
+    uncertainty: Uncertainty
+    summary: FitSummary
+    output_shape: tuple[int, ...] = static()
+
+    def predict(self, X: Any) -> NDArray:
+        """One prediction for each row of `X`; NaN where an input is missing."""
+        return self._like_y(self._predict(self.inputs.encode(X)))
+
+    def interval(self, X: Any, level: float = 0.95) -> tuple[NDArray, NDArray]:
+        """Bounds that hold a new measurement with probability `level`, unless it is an outlier."""
+        _, lower, upper = self._band(X, level)
+        return self._like_y(lower), self._like_y(upper)
+
+    def deviation(self, X: Any) -> NDArray:
+        """The standard deviation of a new measurement that is not an outlier, like `predict`."""
+        X, scaling = self.inputs.encode(X), self.scaling
+        standard = scaling.standard_x(X), scaling.standard_y(self._predict(X))
+        return self._like_y(self.uncertainty.deviation(*standard) * scaling.y_spread)
+
+    def outlier_probability(self, X: Any, y: Any) -> NDArray:
+        """One for each row: the largest over its targets, or NaN if the row cannot be judged."""
+        return np.fmax.reduce(self._judge(X, y)[2], axis=1)
+
+    def clean(self, X: Any, y: Any) -> dict[str, NDArray]:
+        """The columns that `jwnn clean` adds. A missing or flagged target is replaced."""
+        measured, predicted, probability = self._judge(X, y)
+        flagged = probability > 0.5
+        repaired = np.where(flagged | np.isnan(measured), predicted, measured)
+        return self.targets.suffixed(
+            outlier_probability=probability, outlier=flagged * 1, clean=repaired
+        )
+
+    def score(self, X: Any, y: Any) -> dict[str, Any]:
+        """The rows compared, and each target's RMSE, robust RMSE and median absolute error."""
+        X, y = whole_rows(self.inputs, self.targets, X, y)
+        predicted = self._predict(X)
+        floor = self.scaling.noise_floor * self.scaling.y_spread
+        return {
+            "rows": len(y),
+            "rmse": rmse(y, predicted).tolist(),
+            "robust_rmse": robust_rmse(y, predicted, floor=floor).tolist(),
+            "median_error": np.median(np.abs(y - predicted), axis=0).tolist(),
+        }
+
+    def tabulate(self, X: Any, level: float = 0.95) -> dict[str, NDArray]:
+        """The columns that `jwnn predict` writes."""
+        predicted, lower, upper = self._band(X, level)
+        return self.targets.suffixed(pred=predicted, lower=lower, upper=upper)
+
+    @property
+    def function(self) -> Callable[[Array], Array]:
+        """`predict` as a pure JAX function of one row, ordered as `inputs.features`."""
+
+        def function(x: Array) -> Array:
+            standard = self.scaling.standard_row(x)
+            output = jnp.ravel(self.model.apply(self.params, standard))
+            return self.scaling.user_y(output).reshape(self.output_shape)
+
+        return function
+
+    def cautions(self, X: Any) -> list[str]:
+        standard = self.scaling.standard_x(self.inputs.encode(X))
+        far = np.sum(self.uncertainty.remoteness(standard) > 1)
+        lines = [f"{far} row(s) lie far outside the training data."] if far else []
+        return super().cautions(X) + lines
+
+    def verify(self) -> None:
+        widths = len(self.inputs.features), len(self.targets.features)
+        self.scaling.verify(*widths)
+        self.uncertainty.verify(*widths)
+        self.predict(np.full((2, len(self.inputs.used)), np.nan))
+
+    def _predict(self, X: NDArray) -> NDArray:
+        standard = predict(self.model, self.params, self.scaling.standard_x(X))
+        return np.where(np.isnan(X).any(1, keepdims=True), np.nan, self.scaling.user_y(standard))
+
+    def _band(self, X: Any, level: float) -> tuple[NDArray, NDArray, NDArray]:
+        require_level(level)
+        X, scaling = self.inputs.encode(X), self.scaling
+        predicted = self._predict(X)
+        standard = scaling.standard_x(X), scaling.standard_y(predicted)
+        half = self.uncertainty.half_width(*standard, level) * scaling.y_spread
+        return predicted, predicted - half, predicted + half
+
+    def _judge(self, X: Any, y: Any) -> tuple[NDArray, NDArray, NDArray]:
+        """The targets, their predictions, and the probability that each is an outlier."""
+        X, measured = encode_pair(self.inputs, self.targets, X, y)
+        predicted, standard_y = self._predict(X), self.scaling.standard_y
+        probability = self.uncertainty.outlier_probability(
+            self.scaling.standard_x(X), standard_y(predicted), standard_y(measured)
+        )
+        coded = np.isnan(measured) & ~np.isnan(self.targets.without_codes().encode(y, "y"))
+        return measured, predicted, np.where(coded, 1.0, probability)
+
+    def _like_y(self, values: NDArray) -> NDArray:
+        return values.reshape(len(values), *self.output_shape)

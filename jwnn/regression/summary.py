@@ -1,0 +1,64 @@
+"""What a fit found, as figures and as text."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jwnn._support.component import static
+from jwnn.data.columns import Columns
+from jwnn.data.summary import PerTarget, Summary
+
+_SHUFFLED_ROWS = 256
+
+
+class FitSummary(Summary):
+    """Errors are RMSEs over the held-out rows that are not outliers, in the user's units."""
+
+    model: str = static()
+    parameters: int = static()
+    validation: str = static()
+    held_out_error: PerTarget | None = static()
+    linear_error: PerTarget | None = static()  # of a robust linear model, on held-out rows too
+    noise: PerTarget = static()  # the median σ of held-out errors
+    outliers: tuple[int, ...] = static()
+    importance: tuple[tuple[float, ...], ...] = static()  # for each target, a share for each input
+    changes: tuple[int, ...] = static(default=())  # lasting ones that a stream has found
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        yield "model", f"{self.model}; {self.parameters} parameters"
+        yield "held out", self.validation
+        for index, target in enumerate(self.target):
+            yield "target", target
+            yield from self._about(index)
+
+    def _about(self, target: int) -> Iterator[tuple[str, str]]:
+        if self.held_out_error and self.linear_error:
+            ours, linear = self.held_out_error[target], self.linear_error[target]
+            yield "  held-out error", f"{ours:.4g} (a linear model has {linear:.4g})"
+        elif self.held_out_error:
+            yield "  held-out error", f"{self.held_out_error[target]:.4g}"
+        if self.changes:
+            yield "  lasting changes", str(self.changes[target])
+        yield "  noise level", f"{self.noise[target]:.4g}"
+        outliers = self.outliers[target]
+        yield "  outliers", f"{outliers} ({outliers / max(self.rows_used, 1):.1%} of the rows)"
+        ranked = sorted(zip(self.importance[target], self.inputs, strict=True), reverse=True)
+        shares = [f"{name} {share:.0%}" for share, name in ranked[:10] if share >= 0.01]
+        yield "  what matters", ", ".join(shares) or "no input"
+
+
+def importance(
+    X: NDArray, inputs: Columns, predict: Callable[[NDArray], NDArray]
+) -> tuple[tuple[float, ...], ...]:
+    """For each target, each input's share of how far predictions move when it is shuffled.
+
+    `X` is in a random order.
+    """
+    X = np.resize(X[:_SHUFFLED_ROWS], (_SHUFFLED_ROWS, X.shape[1]))
+    widths = [len(column.features) for column in inputs.used]
+    owner = np.repeat(np.arange(len(widths)), widths)
+    variants = [np.where(owner == index, np.roll(X, 1, axis=0), X) for index in range(len(widths))]
+    plain, *moved = np.split(predict(np.concatenate([X, *variants])), len(widths) + 1)
+    change = np.sqrt(np.mean((np.array(moved) - plain) ** 2, axis=1))
+    return tuple(map(tuple, (change / np.maximum(change.sum(0), 1e-9)).T.tolist()))

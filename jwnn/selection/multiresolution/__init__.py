@@ -1,0 +1,1 @@
+"""Growing and pruning the nodes of a multiresolution network."""

@@ -1,0 +1,1 @@
+"""Many runs, across cores, devices and hosts: `sweep` and `choose_size`."""
