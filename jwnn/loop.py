@@ -75,7 +75,7 @@ def _is_vouched_for(part: Any) -> bool:
     if not isinstance(part, Component):
         return not isinstance(part, tuple) or all(map(_is_vouched_for, part))
     kind = type(part)
-    known = kind.__module__.startswith("jwnn.") or vars(kind).get("fusable") is True
+    known = kind.is_built_in() or vars(kind).get("fusable") is True
     return known and all(map(_is_vouched_for, vars(part).values()))
 
 

@@ -57,8 +57,8 @@ class Evidence(Prior):
         members = jnp.asarray(membership(groups), precision.dtype)
         # The constants let a group that has been switched off stay finite, and come back.
         wanted = (members @ determined + 0.1) / (members @ offset**2 / self.caution + 1e-4)
-        paced = jnp.clip(wanted @ members, precision / 3, precision * 3)
-        return jnp.maximum(paced, 1 / self.most_variance)
+        limited = jnp.clip(wanted @ members, precision / 3, precision * 3)
+        return jnp.maximum(limited, 1 / self.most_variance)
 
 
 def membership(labels: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ class Fixed(Scale):
 class Learnt(Scale):
     """σ = median|e| / 0.6745, starting from `value` and never below `floor`.
 
-    Sample by sample, ln σ steps towards the median at a pace that slows to `rate`.
+    Sample by sample, ln σ steps towards the median by steps that shrink to `rate`.
     """
 
     rate: Number = 0.005
@@ -58,15 +58,17 @@ class Learnt(Scale):
         return self.replace(floor=jnp.maximum(self.floor, scaling.noise_floor))
 
     def follow(self, noise: Array, residual: Array, weight: Array, seen: Array) -> Array:
-        pace = jnp.minimum(weight * jnp.maximum(2 / (seen + 10), self.rate), 0.5)
+        step_size = jnp.minimum(weight * jnp.maximum(2 / (seen + 10), self.rate), 0.5)
         above = jnp.abs(residual) > MEDIAN_OF_NORMAL * noise
-        return jnp.maximum(jnp.where(above, noise * (1 + pace), noise / (1 + pace)), self.floor)
+        return jnp.maximum(
+            jnp.where(above, noise * (1 + step_size), noise / (1 + step_size)), self.floor
+        )
 
     def revise(self, noise: PerOutput, estimate: PerOutput) -> PerOutput:
         return jnp.maximum(estimate, self.floor)
 
     def yardstick(self, noise: Array, model_variance: Array) -> Array:
-        # Surprise where the model has seen no data is not a sign of an outlier.
+        # A large residual where the model has seen no data is not a sign of an outlier.
         return jnp.sqrt(noise**2 + model_variance)
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import jwnn
 from jwnn._support import compiling
+from jwnn._support.products import dot, symmetric_dot
 from jwnn.loop import is_fusable
 from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.models import Elliptical, Linear, Model, Probabilities, Radial, Ridge, Tensor
@@ -19,7 +20,6 @@ from jwnn.scales import median_scale
 from jwnn.selection.runs import size_for
 from jwnn.trainers import LevenbergMarquardt, Recursive
 from jwnn.trainers.normal_equations import normal_equations
-from jwnn.trainers.products import dot, symmetric_dot
 
 
 def shaken(model, X, y=None):

@@ -20,11 +20,11 @@ def static(*, default: Any = dataclasses.MISSING) -> Any:
 
 @dataclass_transform(frozen_default=True, field_specifiers=(static,))
 class Component:
-    """Subclassing is all it takes to be traced by JAX, swept, saved and found by name.
+    """Subclassing is all it takes to be traced by JAX, swept and found by name.
 
     `class Loss(Component, kind="loss")` opens a registry, and `class LogCosh(Loss)` enters it
-    as "log-cosh", or under `name=`. A class marked `listed=False` is saved by name but is not
-    offered to users.
+    as "log-cosh", or under `name=`. A class marked `listed=False` is not offered to users by
+    name, and one of no kind is only a pytree.
     """
 
     kind: ClassVar[str]
@@ -41,7 +41,8 @@ class Component:
         if kind:
             cls.kind, cls.registry = kind, {}
             KINDS[kind] = cls
-        cls.registry[cls.name] = cls
+        if hasattr(cls, "kind"):
+            cls.registry[cls.name] = cls
 
     @classmethod
     def names(cls) -> list[str]:
@@ -64,6 +65,10 @@ class Component:
         if not isinstance(choice, cls):
             raise InputError(f"Expected a {cls.kind} or the name of one, but got {choice!r}.")
         return choice
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.startswith("jwnn.")
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed."""

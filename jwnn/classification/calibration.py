@@ -9,18 +9,19 @@ from jwnn._support.component import Component
 
 _MOST_ROWS = 4000
 _BINS = 10
-_PACE, _LEAST_DOUBT = 0.01, 1e-4
+_STEP_SIZE, _LEAST_NOISE = 0.01, 1e-4
 
 
-class Calibration(Component, kind="calibration"):
-    """p = (1 − doubt)·softmax(ln shares + scores / temperature) + doubt·shares.
+class Calibration(Component):
+    """p = (1 − ε)·softmax(ln shares + scores / temperature) + ε·shares.
 
-    `doubt` is the share of labels that seem drawn by chance, which no temperature can express.
+    `label_noise` ε is the share of labels that seem drawn by chance, which no temperature
+    can express.
     """
 
     shares: Any
     temperature: Any = 1.0
-    doubt: Any = 0.0
+    label_noise: Any = 0.0
 
     def __call__(self, scores: Any) -> Any:
         """Classes are on the last axis of a NumPy or JAX array. Two classes may have one score."""
@@ -29,44 +30,51 @@ class Calibration(Component, kind="calibration"):
             scores = xp.concat([0 * scores, scores], axis=-1)
         logits = xp.log(self.shares) + scores / self.temperature
         odds = xp.exp(logits - logits.max(-1, keepdims=True))
-        return self.doubted(odds / odds.sum(-1, keepdims=True))
+        return self.with_label_noise(odds / odds.sum(-1, keepdims=True))
 
-    def doubted(self, probabilities: Any) -> Any:
-        return (1 - self.doubt) * probabilities + self.doubt * self.shares
+    def with_label_noise(self, probabilities: Any) -> Any:
+        return (1 - self.label_noise) * probabilities + self.label_noise * self.shares
 
     def following(self, sure: NDArray, classes: NDArray, weights: NDArray) -> tuple[Self, NDArray]:
-        """With a doubt learnt row by row from undoubted probabilities, and what it made of each."""
-        doubt, doubts = float(self.doubt), []
+        """With the label noise learnt row by row from probabilities without it, and those with."""
+        label_noise, noises = float(self.label_noise), []
         right, chance = sure[np.arange(len(sure)), classes], self.shares[classes]
         for own, share, weight in zip(
             right.tolist(), chance.tolist(), weights.tolist(), strict=True
         ):
-            doubts.append(doubt)
+            noises.append(label_noise)
             if weight > 0:
-                drawn = doubt * share / (doubt * share + (1 - doubt) * own + 1e-300)
-                doubt = max(doubt + min(_PACE * weight, 0.5) * (drawn - doubt), _LEAST_DOUBT)
-        found = self.replace(doubt=np.array(doubts)[:, None]).doubted(sure)
-        return self.replace(doubt=doubt), found
+                drawn = (
+                    label_noise * share / (label_noise * share + (1 - label_noise) * own + 1e-300)
+                )
+                label_noise = max(
+                    label_noise + min(_STEP_SIZE * weight, 0.5) * (drawn - label_noise),
+                    _LEAST_NOISE,
+                )
+        found = self.replace(label_noise=np.array(noises)[:, None]).with_label_noise(sure)
+        return self.replace(label_noise=label_noise), found
 
     def fitted(self, scores: NDArray, classes: NDArray, weights: NDArray) -> Self:
-        """With the temperature and the doubt that make these held-out rows most likely."""
+        """With the temperature and the label noise that make these held-out rows most likely."""
         some = slice(None, None, -(-len(scores) // _MOST_ROWS))
         scores, classes, weights = scores[some], classes[some], weights[some]
         # n rows without an error show only that errors are rarer than about 1 in n.
-        doubts = np.geomspace(0.5 / (len(scores) + 1), 0.9, 30)[:, None]
+        noises = np.geomspace(0.5 / (len(scores) + 1), 0.9, 30)[:, None]
         temperatures = np.geomspace(1 / 8, 32, 81)
 
         def losses(temperature: float) -> NDArray:
-            sure = self.replace(temperature=temperature, doubt=0.0)(scores)
-            right = (1 - doubts) * sure[np.arange(len(sure)), classes]
+            sure = self.replace(temperature=temperature, label_noise=0.0)(scores)
+            right = (1 - noises) * sure[np.arange(len(sure)), classes]
             # The last term is a prior, which decides where the classes do not overlap.
             return (
-                np.log(temperature) ** 2 - np.log(right + doubts * self.shares[classes]) @ weights
+                np.log(temperature) ** 2 - np.log(right + noises * self.shares[classes]) @ weights
             )
 
         grid = np.array([losses(temperature) for temperature in temperatures])
         row, column = np.unravel_index(grid.argmin(), grid.shape)
-        return self.replace(temperature=float(temperatures[row]), doubt=float(doubts[column, 0]))
+        return self.replace(
+            temperature=float(temperatures[row]), label_noise=float(noises[column, 0])
+        )
 
 
 def reliability(probabilities: NDArray, classes: NDArray) -> tuple[NDArray, NDArray, NDArray]:
@@ -77,7 +85,7 @@ def reliability(probabilities: NDArray, classes: NDArray) -> tuple[NDArray, NDAr
     return rows[rows > 0], said[rows > 0] / rows[rows > 0], found[rows > 0] / rows[rows > 0]
 
 
-def surprise(probabilities: NDArray, classes: NDArray) -> NDArray:
+def log_losses(probabilities: NDArray, classes: NDArray) -> NDArray:
     """−ln p of each row's true class. One that the model does not know counts as p = 10⁻¹⁵."""
     given = probabilities[np.arange(len(classes)), np.maximum(classes, 0)]
     return -np.log(np.maximum(given * (classes >= 0), 1e-15))
@@ -90,6 +98,6 @@ def measures(probabilities: NDArray, classes: NDArray) -> dict[str, float]:
     return {
         "accuracy": float(right.mean()),
         "mean_recall": float(np.mean([right[classes == one].mean() for one in np.unique(classes)])),
-        "log_loss": float(surprise(probabilities, classes).mean()),
+        "log_loss": float(log_losses(probabilities, classes).mean()),
         "calibration": float(np.average(np.abs(said - found), weights=rows)),
     }

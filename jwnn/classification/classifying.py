@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from jwnn._support.errors import InputError
 from jwnn._support.parallel import Progress, in_parallel
 from jwnn._support.shapes import Params
-from jwnn.classification.calibration import Calibration, measures, surprise
+from jwnn.classification.calibration import Calibration, log_losses, measures
 from jwnn.classification.labels import Labels
 from jwnn.classification.result import Classification
 from jwnn.classification.summary import ClassifierSummary
@@ -123,7 +123,7 @@ def _best(
         scores = np.concatenate(found[index * folds : (index + 1) * folds])
         calibration = Calibration(_shares(data)).fitted(scores, classes, weights)
         candidates.append(_Candidate(model, calibration, calibration(scores), classes))
-    return min(candidates, key=lambda one: weights @ surprise(one.probabilities, classes))
+    return min(candidates, key=lambda one: weights @ log_losses(one.probabilities, classes))
 
 
 def _train(
@@ -190,7 +190,7 @@ def _prepare(X: Any, labels: Any, known: Labels, weights: Any, validation: Any) 
 
 def _stratified(data: Data) -> Data:
     """With each class spread evenly over the folds: a file sorted by label would otherwise have
-    whole classes held out. Rows keep the order of their folds, so stretches stay together."""
+    whole classes held out. Rows keep the order of their folds, so segments stay together."""
     folds, classes = data.split.folds.copy(), _classes(data)
     if (folds == NEVER).any():
         return data

@@ -21,7 +21,7 @@ from jwnn.data.columns import (
 MISSING, UNSEEN = -1, -2
 
 
-class Labels(Component, kind="labels"):
+class Labels(Component):
     """The distinct `values` of the column called `label`, in order."""
 
     label: str = static()

@@ -53,7 +53,7 @@ def load_plant(arguments: Namespace) -> Any:
     files.check_table_output(arguments.output, arguments.data, arguments.model)
     files.check_picture(arguments.plot, arguments.data, arguments.model, arguments.output)
     plant = jwnn.load(path := arguments.model)
-    if not hasattr(plant, "simulate"):  # one that is still too young says so itself
+    if not hasattr(plant, "simulate"):  # one that is not yet identified says so itself
         raise InputError(f"{path} is not a model from 'jwnn identify'; use 'jwnn predict'.")
     return plant
 

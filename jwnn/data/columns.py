@@ -22,11 +22,7 @@ _DATE = re.compile(
 )
 
 
-class Column(Component, kind="column"):
-    """One of the user's columns."""
-
-
-class Numbers(Column):
+class Numbers(Component):
     label: str = static()
     codes: tuple[float, ...] = static(default=())  # values that stand for "missing"
 
@@ -41,7 +37,7 @@ class Numbers(Column):
         return numbers[:, None]
 
 
-class Categories(Column):
+class Categories(Component):
     label: str = static()
     levels: tuple[str, ...] = static()
 
@@ -58,12 +54,16 @@ class Categories(Column):
         return np.where(matches.any(1, keepdims=True), matches, np.nan)
 
 
-class Columns(Component, kind="columns"):
+class Columns(Component):
     """The columns that a model reads, out of the `given` ones that it was shown."""
 
     used: tuple[Numbers | Categories, ...]
     given: tuple[str, ...] = static()
     by_name: bool = static()  # False for arrays, whose columns are called x1, x2, ...
+
+    def __post_init__(self) -> None:
+        if not set(self.labels) <= set(self.given):
+            raise ValueError("a column is used that was not given")
 
     @classmethod
     def learn(cls, table: Any, notes: list[str], what: str = "X") -> Self:

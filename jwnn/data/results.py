@@ -9,7 +9,7 @@ from jwnn.data.columns import Columns
 from jwnn.data.summary import Summary
 
 
-class JobResult(Component, kind="product"):
+class JobResult(Component):
     """It can be saved, prints as its `summary`, and reads the columns `inputs`."""
 
     inputs: Columns

@@ -15,7 +15,7 @@ Tree = TypeVar("Tree")
 _FARTHEST = 1e30  # spreads; the powers of more could overflow, and turn a prediction into NaN
 
 
-class Scaling(Component, kind="scaling"):
+class Scaling(Component):
     """An offset and a spread for each input and target. Works on NumPy and JAX arrays alike."""
 
     x_centre: Any

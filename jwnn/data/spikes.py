@@ -24,7 +24,7 @@ _BURST = 3.0  # spreads of y
 class Screened(NamedTuple):
     filled: NDArray  # y, with its spikes and gaps interpolated
     spikes: NDArray
-    surprise: NDArray  # each interpolation error, in its standard deviations
+    standardised: NDArray  # each interpolation error, in its standard deviations
 
 
 def screen(u: NDArray, y: NDArray, live: NDArray, floor: NDArray) -> Screened:
@@ -36,13 +36,13 @@ def screen(u: NDArray, y: NDArray, live: NDArray, floor: NDArray) -> Screened:
     bursts = np.column_stack([_bursts(own, u) for own in y.T])
     columns = zip(np.where(bursts, np.nan, y).T, floor, strict=True)
     found = [_screen(own, others, rows, lags, least) for own, least in columns]
-    filled, spikes, surprise = map(np.column_stack, zip(*found, strict=True))
-    return Screened(filled, spikes | bursts, np.where(bursts, 100 * THRESHOLD, surprise))
+    filled, spikes, standardised = map(np.column_stack, zip(*found, strict=True))
+    return Screened(filled, spikes | bursts, np.where(bursts, 100 * THRESHOLD, standardised))
 
 
-def spike_probability(surprise: NDArray) -> NDArray:
+def spike_probability(standardised: NDArray) -> NDArray:
     """It passes one half near `THRESHOLD`."""
-    return Mixture(share=0.01).outlier_probability(surprise)
+    return Mixture(share=0.01).outlier_probability(standardised)
 
 
 def _screen(y: NDArray, others: NDArray, rows: NDArray, lags: int, floor: float) -> Screened:
@@ -67,18 +67,18 @@ def _screen(y: NDArray, others: NDArray, rows: NDArray, lags: int, floor: float)
                 system.tocsc(), free.T @ (whiten @ filled - driven)
             )
         sharpness = np.sqrt(whiten.power(2).sum(0)) + 1e-12
-        pull = whiten.T @ (whiten @ filled - driven) / sharpness
-        surprise = np.abs(np.where(spikes, (y - filled) * sharpness, pull))
-        surprise /= np.maximum(_usual_size(pull, ~unknown), floor * sharpness.max())
+        gradient = whiten.T @ (whiten @ filled - driven) / sharpness
+        standardised = np.abs(np.where(spikes, (y - filled) * sharpness, gradient))
+        standardised /= np.maximum(_usual_size(gradient, ~unknown), floor * sharpness.max())
         # A spike also surprises its neighbours, so only the greatest nearby is taken at once.
-        fresh = np.where(unknown, 0, surprise)
+        fresh = np.where(unknown, 0, standardised)
         peaks = fresh == scipy.ndimage.maximum_filter1d(fresh, 2 * lags + 1)
-        suspects = (surprise > THRESHOLD) & (spikes | peaks) & ~missing & ~real
-        real |= _recurring(y, filled, np.where(unknown, filled, y - pull / sharpness), suspects)
+        suspects = (standardised > THRESHOLD) & (spikes | peaks) & ~missing & ~real
+        real |= _recurring(y, filled, np.where(unknown, filled, y - gradient / sharpness), suspects)
         spikes, before = suspects & ~real, spikes
         if (spikes == before).all():
             break
-    return Screened(np.where(spikes | missing, filled, y), spikes & before, surprise)
+    return Screened(np.where(spikes | missing, filled, y), spikes & before, standardised)
 
 
 def _bursts(y: NDArray, u: NDArray) -> NDArray:
@@ -122,7 +122,7 @@ def _off_the_median(y: NDArray) -> NDArray:
 
 
 def _usual_size(errors: NDArray, known: NDArray) -> NDArray:
-    """σ near each sample, and never below σ overall: a lively stretch is not a run of spikes."""
+    """σ near each sample, and never below σ overall: a lively segment is not a run of spikes."""
     sizes = np.abs(errors[known])
     if not len(sizes):
         return np.ones(len(errors))

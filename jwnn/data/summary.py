@@ -12,7 +12,7 @@ from jwnn.models.warped import Warped
 PerTarget = tuple[float, ...]
 
 
-class Summary(Component, kind="summary"):
+class Summary(Component):
     """What a job reports. Each kind adds its figures, and the `lines` that show them."""
 
     inputs: tuple[str, ...] = static()

@@ -10,10 +10,10 @@ _EQUAL_STEPS = 64  # bins that resolve the gaps and the tails
 
 
 class Bins(NamedTuple):
-    edges: NDArray  # the first and the last are the best guess at where the law could end
+    edges: NDArray  # the first and the last are the best guess at where the distribution could end
     counts: NDArray
     rounding: float
-    doubt: NDArray  # how far off each of those two guesses may be
+    end_errors: NDArray  # how far off each of those two guesses may be
 
 
 def rounding_step(ordered: NDArray) -> float:
@@ -32,10 +32,12 @@ def widening_steps(low: float, high: float, count: int) -> NDArray:
 def adaptive_bins(ordered: NDArray, rounding: float) -> Bins:
     """Bins for sorted samples in standard units. No edge splits the interval of a rounded value."""
     size = len(ordered)
-    near = min(5, size - 1)  # a law with an edge ends about one spacing beyond its last sample
-    doubt = abs(ordered[[0, -1]] - ordered[[near, -1 - near]]) / near
-    doubt = np.maximum(doubt, 1e-9 * np.maximum(abs(ordered[[0, -1]]), 1))
-    low, high = ordered[[0, -1]] + [-1, 1] * np.maximum(doubt, rounding / 2)
+    near = min(
+        5, size - 1
+    )  # a distribution with an edge ends about one spacing beyond its last sample
+    end_errors = abs(ordered[[0, -1]] - ordered[[near, -1 - near]]) / near
+    end_errors = np.maximum(end_errors, 1e-9 * np.maximum(abs(ordered[[0, -1]]), 1))
+    low, high = ordered[[0, -1]] + [-1, 1] * np.maximum(end_errors, rounding / 2)
 
     tail = 2 ** np.arange((size // _EQUAL_SHARES).bit_length())
     shares = np.arange(1, _EQUAL_SHARES) * size // _EQUAL_SHARES
@@ -51,4 +53,4 @@ def adaptive_bins(ordered: NDArray, rounding: float) -> Bins:
     margin = np.minimum(max(rounding / 2, 1e-3 / size), (above - below) / 2)
     edges = np.unique([low, *np.clip(wanted, below + margin, above - margin), high])
     edges = edges[np.append(True, np.diff(edges) > 1e-12)]
-    return Bins(edges, np.diff(np.searchsorted(ordered, edges)), rounding, doubt)
+    return Bins(edges, np.diff(np.searchsorted(ordered, edges)), rounding, end_errors)

@@ -1,4 +1,4 @@
-"""`density`: from samples of one variable to their probability law in one call."""
+"""`density`: from samples of one variable to their probability distribution in one call."""
 
 from typing import Any, NamedTuple
 
@@ -20,7 +20,11 @@ from jwnn.models import Radial
 from jwnn.wavelets import Wavelet
 from jwnn.wavelets.kernels import Epanechnikov, Gaussian, Kernel, Triangular
 
-_KERNELS = (Gaussian(), Triangular(), Epanechnikov())  # for laws with tails, corners and bounds
+_KERNELS = (
+    Gaussian(),
+    Triangular(),
+    Epanechnikov(),
+)  # for distributions with tails, corners and bounds
 _HISTOGRAM_KNOTS = 2048
 
 
@@ -50,8 +54,8 @@ def density(
     Gaussian or other kernels to a histogram of `bins` (50). They stop once its RMSE is within
     `target_error`. `learning_rate` (0.2) is backpropagation's. Only those two use `seed`.
 
-    >>> law = density(np.random.default_rng(0).normal(5, 2, 10_000))
-    >>> round(float(law.cdf(7.0)), 2)
+    >>> distribution = density(np.random.default_rng(0).normal(5, 2, 10_000))
+    >>> round(float(distribution.cdf(7.0)), 2)
     0.84
     """
     _check_options(method, units, bins, learning_rate, target_error)

@@ -12,7 +12,7 @@ from jwnn.densities.skews import Skew
 from jwnn.wavelets.kernels import Kernel
 
 _STRAYS = 0.1  # samples expected in a flat background, so that a lone outlier buys no unit
-_NARROWNESS_PRICE = 2.0  # in nats, for each factor of e in a unit's width
+_NARROWNESS_PENALTY = 2.0  # in nats, for each factor of e in a unit's width
 _MOST_STEPS = 60
 _KNOTS_PER_UNIT = 1001
 _LONGEST_FADE = 12
@@ -28,6 +28,10 @@ class KernelMixture(NamedTuple):
     units: NDArray  # a row of a, c and ln σ for each unit
     cut: tuple[bool, bool] = (False, False)  # whether it ends at the first edge, and at the last
     skew: Skew = Skew(0.0)
+
+    @property
+    def log_widths(self) -> NDArray:
+        return self.units.T[-1]
 
     def unit_counts(self, edges: NDArray) -> NDArray:
         """The samples that each unit expects between the edges, (units, bins)."""
@@ -74,7 +78,7 @@ def fit_mixture(mixture: KernelMixture, bins: Bins) -> tuple[KernelMixture, floa
 
     def moved(mixture: KernelMixture, step: NDArray) -> KernelMixture:
         step = step.reshape(-1, 3) / max(1, abs(step).max())
-        step[:, 1] *= np.exp(mixture.units[:, 2])
+        step *= np.exp(np.outer(mixture.log_widths, [0, 1, 0]))  # centres step in units of σ
         return mixture._replace(
             units=np.maximum(mixture.units + step, [-np.inf, -np.inf, narrowest])
         )
@@ -84,12 +88,14 @@ def fit_mixture(mixture: KernelMixture, bins: Bins) -> tuple[KernelMixture, floa
     for _ in range(_MOST_STEPS):
         jacobian = mixture.jacobian(edges)
         curvature = jacobian * (np.maximum(counts, expected) / expected**2) @ jacobian.T
-        pull = jacobian @ (counts / expected - 1) - is_width * np.repeat(_narrowness(mixture)[1], 3)
+        score = jacobian @ (counts / expected - 1) - is_width * np.repeat(
+            _narrowness(mixture)[1], 3
+        )
         # A width that is held at its least takes no part in the step.
-        held = is_width & (mixture.units.ravel() <= narrowest) & (pull < 0)
+        held = is_width & (mixture.units.ravel() <= narrowest) & (score < 0)
         curvature += np.diag(is_width + 1e-10 * np.diag(curvature) + 1e20 * held)
         while damping < 1e9:
-            trial = moved(mixture, np.linalg.solve(curvature + damping * np.eye(len(pull)), pull))
+            trial = moved(mixture, np.linalg.solve(curvature + damping * np.eye(len(score)), score))
             trial_expected, trial_cost = judge(trial)
             if trial_cost < cost:
                 break
@@ -108,20 +114,20 @@ def _narrowness(mixture: KernelMixture) -> tuple[NDArray, NDArray]:
 
     A narrow unit has more places in which to find a chance cluster, so it needs more evidence.
     """
-    log_widths = mixture.units[:, 2] + np.log(mixture.kernel.breadth)
-    cost = _NARROWNESS_PRICE * np.logaddexp(0, -2 * log_widths) / 2
-    return cost, _NARROWNESS_PRICE * (np.tanh(log_widths) - 1) / 2
+    log_widths = mixture.log_widths + np.log(mixture.kernel.breadth)
+    cost = _NARROWNESS_PENALTY * np.logaddexp(0, -2 * log_widths) / 2
+    return cost, _NARROWNESS_PENALTY * (np.tanh(log_widths) - 1) / 2
 
 
 def blend(mixtures: Sequence[KernelMixture], shares: NDArray, bins: Bins) -> Polygon:
     """The weighted mean of `mixtures` and the background, through knots that resolve each unit.
 
-    Nobody knows just where a law ends, so a cut fades out over the bins' `doubt`.
+    Nobody knows just where a distribution ends, so a cut fades out over the bins' `end_errors`.
     """
     ends = bins.edges[[0, -1]]
-    low, high = ends + [1, -1] * bins.doubt
+    low, high = ends + [1, -1] * bins.end_errors
     fade = np.linspace(0, _LONGEST_FADE, _KNOTS_PER_UNIT)
-    pieces = [low - bins.doubt[0] * fade, high + bins.doubt[1] * fade]
+    pieces = [low - bins.end_errors[0] * fade, high + bins.end_errors[1] * fade]
     pieces.append(widening_steps(ends[0], ends[1], _KNOTS_PER_UNIT))
     for mixture in mixtures:
         z = np.linspace(-1, 1, _KNOTS_PER_UNIT) * mixture.kernel.reach
@@ -131,7 +137,7 @@ def blend(mixtures: Sequence[KernelMixture], shares: NDArray, bins: Bins) -> Pol
 
     def cut_off(function: Callable[[NDArray], NDArray], cut: tuple[bool, bool]) -> NDArray:
         inside = np.clip(knots, *np.where(cut, [low, high], [-np.inf, np.inf]))
-        beyond = abs(knots - inside) / np.where(knots < inside, *bins.doubt)
+        beyond = abs(knots - inside) / np.where(knots < inside, *bins.end_errors)
         return function(inside) * np.maximum(np.exp(-beyond) - np.exp(-_LONGEST_FADE + 0.1), 0)
 
     strays = _STRAYS / np.diff(np.arcsinh(ends))

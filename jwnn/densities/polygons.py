@@ -11,7 +11,7 @@ from jwnn._support.component import Component
 _TOLERANCE = 3e-5  # of a knot's height: a line that passes this near makes the knot needless
 
 
-class Polygon(Component, kind="polygon"):
+class Polygon(Component):
     """`heights` at rising `knots`, joined by lines, and zero beyond. The area is 1."""
 
     knots: NDArray

@@ -1,4 +1,4 @@
-"""The value that `density` hands back: a probability law in the user's units."""
+"""The value that `density` hands back: a probability distribution in the user's units."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -58,7 +58,7 @@ class Density(JobResult):
         return self.polygon.cdf(self._standard(x))
 
     def quantile(self, share: ArrayLike) -> NDArray:
-        """The value below which `share` of the law lies: the inverse of `cdf`."""
+        """The value below which `share` of the distribution lies: the inverse of `cdf`."""
         shares = _numbers(share)
         if ((shares < 0) | (shares > 1)).any():
             raise InputError(f"A quantile needs a share from 0 to 1, but got {share!r}.")
@@ -76,7 +76,7 @@ class Density(JobResult):
         return self.inputs
 
     def score(self, X: Any, y: Any = None) -> dict[str, Any]:
-        """How well the samples `X` follow this law. `y` is unused.
+        """How well the samples `X` follow this distribution. `y` is unused.
 
         `log_density` is the mean over those that it allows, and `outside` counts the others.
         `cdf_error` is Kolmogorov's distance: the largest gap between its CDF and theirs.

@@ -25,7 +25,7 @@ class Sample(NamedTuple):
 
 
 def prepare_sample(samples: Any, notes: list[str]) -> Sample:
-    """Raises `InputError` if no density can describe `samples`; adds other doubts to `notes`."""
+    """Raises `InputError` if no density can describe `samples`; adds other remarks to `notes`."""
     column = _learn_column(samples, notes)
     given = column.encode(samples, "samples")[:, 0]
     ordered = np.sort(given[np.isfinite(given)])

@@ -14,8 +14,8 @@ from jwnn.wavelets.kernels import Gaussian, Kernel
 
 MOST_UNITS = 30
 _PATIENCE = 2  # sizes tried beyond the best one
-_CUT_PRICE = 5.5  # in nats: a law is taken to end abruptly only on good evidence
-_BOUNDED_PRICE = 3.0  # the same, for a kernel without tails
+_CUT_PENALTY = 5.5  # in nats: a distribution is taken to end abruptly only on good evidence
+_BOUNDED_PENALTY = 3.0  # the same, for a kernel without tails
 _TEMPERATURE = 3.0  # above 1, runners-up count for more, which smooths out each one's accidents
 _LEAST_SHARE = 0.03  # of the best one's weight
 
@@ -65,8 +65,8 @@ def _fit(start: KernelMixture, bins: Bins) -> _Candidate:
     cost += (mixture.units.size + bool(mixture.skew.amount)) * max(
         1, np.log(np.log(bins.counts.sum()))
     )
-    cost += _CUT_PRICE * sum(mixture.cut)
-    return _Candidate(cost + _BOUNDED_PRICE * (not isinstance(mixture.kernel, Gaussian)), mixture)
+    cost += _CUT_PENALTY * sum(mixture.cut)
+    return _Candidate(cost + _BOUNDED_PENALTY * (not isinstance(mixture.kernel, Gaussian)), mixture)
 
 
 def _with_new_unit(mixture: KernelMixture, bins: Bins) -> KernelMixture:
@@ -88,7 +88,7 @@ def _with_split_unit(mixture: KernelMixture, bins: Bins) -> KernelMixture:
     misfit = 4 * (np.sqrt(bins.counts) - np.sqrt(abs(expected))) ** 2 - 1
     worst = np.argmax(shares / expected @ misfit)
     unit = mixture.units[worst]
-    shift = 0.6 * np.exp(unit[2]) * mixture.kernel.breadth
+    shift = 0.6 * np.exp(mixture.log_widths[worst]) * mixture.kernel.breadth
     halves = unit + np.array([[-0.7, -shift, -0.35], [-0.7, shift, -0.35]])
     return mixture._replace(units=np.concatenate([np.delete(mixture.units, worst, 0), halves]))
 

@@ -1,4 +1,4 @@
-"""A smooth change of variable under which a lopsided law needs fewer symmetric units."""
+"""A smooth change of variable under which a lopsided distribution needs fewer symmetric units."""
 
 from typing import NamedTuple
 

@@ -40,10 +40,11 @@ def _regression(fitted: Fitted) -> dict[str, Any]:
 
 @_describe.register
 def _classifier(fitted: Classifier) -> dict[str, Any]:
-    law = {name: getattr(fitted.calibration, name) for name in ("shares", "temperature", "doubt")}
+    own = fitted.calibration
+    calibration = {"shares": own.shares, "temperature": own.temperature, "doubt": own.label_noise}
     return (
         {"kind": "classifier", "classes": fitted.labels.values}
-        | law
+        | calibration
         | _inputs(fitted)
         | _model(fitted)
     )
@@ -53,7 +54,7 @@ def _classifier(fitted: Classifier) -> dict[str, Any]:
 def _plant(plant: Plant) -> dict[str, Any]:
     rest = plant.rest()
     own = {"kind": "plant", "dt": plant.dt, "rest": rest}
-    return own | _inputs(plant) | _targets(plant) | members(plant.committee)
+    return own | _inputs(plant) | _targets(plant) | members(plant.ensemble)
 
 
 def _inputs(fitted: Fitted | Classifier | Plant) -> dict[str, Any]:

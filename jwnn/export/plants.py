@@ -1,4 +1,4 @@
-"""A plant's committee as members of the formula in docs/export.md."""
+"""A plant's ensemble as members of the formula in docs/export.md."""
 
 from operator import itemgetter
 from typing import Any
@@ -9,17 +9,17 @@ import scipy
 
 from jwnn._support.shapes import Params
 from jwnn.export.terms import Term, term
-from jwnn.identification.ensemble import Committee, Group
+from jwnn.identification.ensemble import Ensemble, Group
 from jwnn.models.base import FIXED
 from jwnn.models.feedback.narx import Narx
 
 
-def members(committee: Committee) -> dict[str, Any]:
+def members(ensemble: Ensemble) -> dict[str, Any]:
     return {
-        "memory": (committee.span - 1) * committee.inputs,
+        "memory": (ensemble.span - 1) * ensemble.inputs,
         "members": [
             _member(group, jax.tree.map(itemgetter(index), jax.device_get(group.params)))
-            for group in committee.groups
+            for group in ensemble.groups
             for index in range(group.members)
         ],
     }

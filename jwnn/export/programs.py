@@ -46,4 +46,4 @@ def _predictor(fitted: Fitted | Classifier) -> tuple[Callable[..., Any], list[in
 
 @_signature.register
 def _plant(plant: Plant) -> tuple[Callable[..., Any], list[int]]:
-    return plant.step, [sum(plant.committee.sizes), plant.committee.inputs]
+    return plant.step, [sum(plant.ensemble.sizes), plant.ensemble.inputs]

@@ -1,4 +1,4 @@
-"""A committee run from warm-ups through inputs, in NumPy and in a few compiled shapes."""
+"""A ensemble run from warm-ups through inputs, in NumPy and in a few compiled shapes."""
 
 from functools import partial
 from typing import NamedTuple
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from jwnn._support import compiling
 from jwnn.data.lags import age
-from jwnn.identification.ensemble import Committee, consensus
-from jwnn.models.feedback.base import Stretch
+from jwnn.identification.ensemble import Ensemble, interquartile_mean
+from jwnn.models.feedback.base import Segment
 
 _BATCH, _BATCH_STEPS, _SINGLE_STEPS = 128, 16, 4096
 _NEIGHBOURS = np.arange(-2, 3)
@@ -24,18 +24,18 @@ class Started(NamedTuple):
     errors: NDArray  # (origins, warm-up, outputs), newest first; zero where there is none
 
 
-def start(committee: Committee, u: NDArray, y: NDArray, origins: NDArray, gate: NDArray) -> Started:
+def start(ensemble: Ensemble, u: NDArray, y: NDArray, origins: NDArray, gate: NDArray) -> Started:
     """The state at each origin, from the unbroken run of samples just before it, and no others.
 
     An output further than `gate` from the median of its neighbours is a spike, and is not read.
     """
     run = age(np.isfinite(u).all(1))[origins - 1] + 1
-    count = np.minimum(run, committee.warmup)
-    steps = np.arange(committee.warmup + 1)
+    count = np.minimum(run, ensemble.warmup)
+    steps = np.arange(ensemble.warmup + 1)
     inside = steps < count[:, None]
     rows = (origins - count)[:, None] + np.minimum(steps, count[:, None] - 1)
     known = rows - (origins - run)[:, None] + 1
-    lags = np.minimum(np.arange(committee.span), known[..., None] - 1)
+    lags = np.minimum(np.arange(ensemble.span), known[..., None] - 1)
     drive = u[rows[..., None] - lags].reshape(*rows.shape, -1)
 
     measured = _held(y[rows])
@@ -44,16 +44,16 @@ def start(committee: Committee, u: NDArray, y: NDArray, origins: NDArray, gate: 
     around = np.maximum(last - np.abs(last - around), 0)  # mirrored at both ends
     median = np.median(measured[np.arange(len(rows))[:, None, None], around], axis=2)
     trust = (np.abs(y[rows] - median) <= gate) & inside[..., None]
-    window = Stretch._make([drive, np.where(trust, measured, median), trust * 1.0])
+    window = Segment._make([drive, np.where(trust, measured, median), trust * 1.0])
 
     with jax.enable_x64():
-        states, outputs = _in_batches(partial(_start, committee), window, known, count)
+        states, outputs = _in_batches(partial(_start, ensemble), window, known, count)
     errors = np.where(trust, measured - outputs, 0)
     newest_first = (count[:, None] - 1 - steps) % len(steps)
     return Started(states, np.take_along_axis(errors, newest_first[..., None], axis=1))
 
 
-def roll(committee: Committee, states: NDArray, u: NDArray) -> tuple[NDArray, NDArray]:
+def roll(ensemble: Ensemble, states: NDArray, u: NDArray) -> tuple[NDArray, NDArray]:
     """The last states and the outputs, for `u` shaped (origins, steps, inputs)."""
     size = _SINGLE_STEPS if len(states) == 1 else _BATCH_STEPS
     outputs = []
@@ -62,11 +62,11 @@ def roll(committee: Committee, states: NDArray, u: NDArray) -> tuple[NDArray, ND
             count = min(size, u.shape[1] - first)
             chunk = np.zeros((len(u), size, u.shape[2]))
             chunk[:, :count] = u[:, first : first + size]
-            work = partial(_roll, committee, count, fuse=compiling.can_fuse())
+            work = partial(_roll, ensemble, count, fuse=compiling.can_fuse())
             states, members = _in_batches(work, states, chunk)
             outputs.append(members[:, :count])
     with np.errstate(invalid="ignore", over="ignore"):
-        return states, consensus(np.moveaxis(np.concatenate(outputs, axis=1), 2, 0))
+        return states, interquartile_mean(np.moveaxis(np.concatenate(outputs, axis=1), 2, 0))
 
 
 def _held(values: NDArray) -> NDArray:
@@ -89,18 +89,16 @@ def _in_batches(function: partial, *arrays: object) -> tuple[NDArray, ...]:
 
 
 @compiling.jit
-def _start(
-    committee: Committee, window: Stretch, known: Array, count: Array
-) -> tuple[Array, Array]:
-    return jax.vmap(committee.start)(window, known, count)
+def _start(ensemble: Ensemble, window: Segment, known: Array, count: Array) -> tuple[Array, Array]:
+    return jax.vmap(ensemble.start)(window, known, count)
 
 
 @partial(compiling.jit, static_argnames="fuse")
 def _roll(
-    committee: Committee, count: Array, states: Array, u: Array, fuse: bool
+    ensemble: Ensemble, count: Array, states: Array, u: Array, fuse: bool
 ) -> tuple[Array, Array]:
     # One vector goes in, since XLA aborts on a kernel with an argument that it finds no use for.
-    vector, unravel = ravel_pytree((committee, count.astype(float), states, u))
+    vector, unravel = ravel_pytree((ensemble, count.astype(float), states, u))
 
     def kernel(vector: Array) -> tuple[Array, Array]:
         return _each_run(*unravel(vector))
@@ -108,13 +106,13 @@ def _roll(
     return (compiling.as_one_kernel(kernel) if fuse else kernel)(vector)
 
 
-def _each_run(committee: Committee, count: Array, states: Array, u: Array) -> tuple[Array, Array]:
+def _each_run(ensemble: Ensemble, count: Array, states: Array, u: Array) -> tuple[Array, Array]:
     def along(run: tuple[Array, Array]) -> tuple[Array, Array]:
         def step(index: int, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-            state, output = committee.advance(carry[0], run[1][index])
+            state, output = ensemble.advance(carry[0], run[1][index])
             return state, jax.lax.dynamic_update_index_in_dim(carry[1], output, index, 0)
 
-        outputs = jnp.zeros((u.shape[1], committee.members, committee.outputs))
+        outputs = jnp.zeros((u.shape[1], ensemble.members, ensemble.outputs))
         return jax.lax.fori_loop(0, count.astype(int), step, (run[0], outputs))
 
     return jax.lax.map(along, (states, u))

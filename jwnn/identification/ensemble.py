@@ -15,18 +15,18 @@ from jwnn._support.shapes import Params
 from jwnn.data.lags import taps
 from jwnn.identification.structures import Signals, resized
 from jwnn.identification.trials import Trial
-from jwnn.models.feedback.base import Feedback, Stretch
+from jwnn.models.feedback.base import Feedback, Segment
 from jwnn.models.feedback.narx import Narx
 
 
-def consensus(outputs: Any) -> Any:
-    """The mean of the middle half along the first axis, so that a stray member does no harm."""
+def interquartile_mean(outputs: Any) -> Any:
+    """Along the first axis, so that a stray member does no harm."""
     xp, count = outputs.__array_namespace__(), len(outputs)
     trimmed = (count + 1) // 4
     return (xp.sort(outputs, axis=0)[trimmed:-trimmed] if trimmed else outputs).mean(0)
 
 
-class Group(Component, kind="group"):
+class Group(Component):
     """Members of one form, whose parameters are stacked on a first axis."""
 
     model: Feedback
@@ -53,14 +53,14 @@ class Group(Component, kind="group"):
         return max(lags, self.span - 1) if isinstance(self.model, Narx) else lags + self.span - 1
 
 
-class Committee(Component, kind="committee"):
+class Ensemble(Component):
     """In standard units. The state is the recent inputs, and then every member's own."""
 
     groups: tuple[Group, ...]
     warmup: int = static()
 
     @classmethod
-    def convened(cls, trials: Sequence[Trial], signals: Signals) -> Self:
+    def of_trials(cls, trials: Sequence[Trial], signals: Signals) -> Self:
         def group(kind: tuple[str, tuple[int, ...]]) -> Group:
             own = [t for t in trials if (t.structure.form, t.structure.delays) == kind]
             size = own[0].structure.enclosing(*(trial.structure for trial in own))
@@ -95,7 +95,7 @@ class Committee(Component, kind="committee"):
     def outputs(self) -> int:
         return self.groups[0].model.outputs
 
-    def start(self, window: Stretch, known: Array, count: Array) -> tuple[Array, Array]:
+    def start(self, window: Segment, known: Array, count: Array) -> tuple[Array, Array]:
         """The state after the first `count` samples of `window`, and the outputs along it.
 
         The window's drive has the inputs at every lag, of which `known` are real at each sample.
@@ -107,11 +107,11 @@ class Committee(Component, kind="committee"):
             if isinstance(group.model, Narx):
                 opening = steps < group.model.order // self.outputs
                 trust = jnp.where(opening[:, None], 1, window.trust)
-            stretch = Stretch(window.drive[:, group.taps], window.measured, trust)
-            own, along = jax.vmap(partial(_through, group.model, stretch))(group.params)
+            segment = Segment(window.drive[:, group.taps], window.measured, trust)
+            own, along = jax.vmap(partial(_through, group.model, segment))(group.params)
             states.append(own[:, count].ravel())
             outputs.append(along)
-        return jnp.concatenate(states), consensus(jnp.concatenate(outputs))
+        return jnp.concatenate(states), interquartile_mean(jnp.concatenate(outputs))
 
     def advance(self, state: Array, u: Array) -> tuple[Array, Array]:
         """The next state, and each member's output."""
@@ -120,7 +120,7 @@ class Committee(Component, kind="committee"):
         states, outputs = [recent[: len(buffer)]], []
         for group, own in zip(self.groups, own_states, strict=True):
             nothing = jnp.zeros(self.outputs, state.dtype)
-            sample = Stretch(recent[group.taps], nothing, nothing)
+            sample = Segment(recent[group.taps], nothing, nothing)
             own = own.reshape(group.members, -1)
             following, output = jax.vmap(group.model.step, (0, 0, None))(group.params, own, sample)
             states.append(following.ravel())
@@ -129,10 +129,10 @@ class Committee(Component, kind="committee"):
 
     def step(self, state: Array, u: Array) -> tuple[Array, Array]:
         state, outputs = self.advance(state, u)
-        return state, consensus(outputs)
+        return state, interquartile_mean(outputs)
 
     def leader(self, state: NDArray) -> tuple[Self, NDArray]:
-        """The best member of a committee with no inputs, and its part of `state`."""
+        """The best member of a ensemble with no inputs, and its part of `state`."""
         first = self.groups[0]
         alone = first.replace(params=jax.tree.map(lambda array: array[:1], first.params))
         return self.replace(groups=(alone,)), state[: first.model.order]
@@ -151,5 +151,5 @@ class Committee(Component, kind="committee"):
         return [(self.span - 1) * self.inputs, *own]
 
 
-def _through(model: Feedback, stretch: Stretch, params: Params) -> tuple[Array, Array]:
-    return model.simulate(params, model.start(params, stretch), stretch)
+def _through(model: Feedback, segment: Segment, params: Params) -> tuple[Array, Array]:
+    return model.simulate(params, model.start(params, segment), segment)

@@ -22,7 +22,7 @@ _SEARCH_CELLS = 8192
 
 
 class Entry(NamedTuple):
-    """A trial with its predictions for the held-out stretches, and their error."""
+    """A trial with its predictions for the held-out segments, and their error."""
 
     trial: Trial
     predicted: NDArray
@@ -50,7 +50,7 @@ class Fold:
 
     @property
     def records(self) -> Records:
-        return self.training.stretches.records
+        return self.training.segments.records
 
     def begin(self, structure: Structure, seed: list[int], earlier: Sequence[Entry] = ()) -> Trial:
         """A new candidate, ready to be trained on free runs.
@@ -133,13 +133,13 @@ def make_folds(records: Records, plan: Plan) -> list[Fold]:
 def training_course(
     records: Records, plan: Plan, chosen: NDArray, steps: int, cells: int
 ) -> Course:
-    """Stretches of up to `steps`, with up to `cells` samples. Its shape ignores `chosen`."""
+    """Segments of up to `steps`, with up to `cells` samples. Its shape ignores `chosen`."""
     warmup = plan.signals.warmup
     steps = max(min(steps, plan.usual_run), 3 * warmup)
     count = needed(records.live, steps, warmup)
     count *= 1 if plan.horizon == ALL else 3  # so that forecasts start from more samples
-    stretches = cut(records, chosen, max(1, min(count, cells // steps)), steps, warmup)
-    return Course(stretches, plan.signals, plan.capacities, plan.persistence)
+    segments = cut(records, chosen, max(1, min(count, cells // steps)), steps, warmup)
+    return Course(segments, plan.signals, plan.capacities, plan.persistence)
 
 
 def _search_course(records: Records, plan: Plan, chosen: NDArray) -> Course:
@@ -148,11 +148,11 @@ def _search_course(records: Records, plan: Plan, chosen: NDArray) -> Course:
 
 
 def squared_errors(course: Course, predicted: NDArray) -> tuple[NDArray, NDArray]:
-    """With their weights, each (stretches, steps after the warm-up, outputs)."""
-    stretches = course.stretches
-    errors = np.nan_to_num(predicted - stretches.targets().reshape(predicted.shape), nan=_WORST)
-    weights = stretches.weights(stretches.warmup).reshape(predicted.shape)
-    free = slice(stretches.warmup, None)
+    """With their weights, each (segments, steps after the warm-up, outputs)."""
+    segments = course.segments
+    errors = np.nan_to_num(predicted - segments.targets().reshape(predicted.shape), nan=_WORST)
+    weights = segments.weights(segments.warmup).reshape(predicted.shape)
+    free = slice(segments.warmup, None)
     sizes, weights = np.clip(np.abs(errors), 1e-9, _WORST)[:, free], weights[:, free]
     if course.signals.inputs and weights.any():
         # One spike that the screen let through would outweigh all that a good plant gets wrong.
@@ -166,9 +166,9 @@ def squared_errors(course: Course, predicted: NDArray) -> tuple[NDArray, NDArray
 
 def persistence(course: Course, predicted: NDArray) -> float:
     """For how many samples an error lasts: the sum of its squared autocorrelations."""
-    stretches = course.stretches
-    counted = stretches.weights(stretches.warmup).reshape(predicted.shape) > 0
-    errors = np.nan_to_num(predicted - stretches.targets().reshape(predicted.shape))
+    segments = course.segments
+    counted = segments.weights(segments.warmup).reshape(predicted.shape) > 0
+    errors = np.nan_to_num(predicted - segments.targets().reshape(predicted.shape))
     errors = np.clip(errors, -_WORST, _WORST) * counted
     power = (np.abs(np.fft.fft(errors, 2 * errors.shape[1], axis=1)) ** 2).mean((0, 2)) + 1e-100
     return max(1.0, np.mean(power**2) / np.mean(power) ** 2 / (1 + 1 / len(errors)))

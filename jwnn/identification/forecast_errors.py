@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from jwnn._support.component import Component
 from jwnn.data.lags import age, regress
 from jwnn.identification.batches import roll, start
-from jwnn.identification.ensemble import Committee
+from jwnn.identification.ensemble import Ensemble
 from jwnn.identification.records import Records
 from jwnn.noise.distribution import Noise
 
@@ -17,7 +17,7 @@ _RECENT, _LASTING = 4, 32  # errors that are read, and steps for which they may 
 _ORIGINS, _HORIZONS = 1024, 16
 
 
-class Outlook(Component, kind="outlook"):
+class ForecastErrors(Component):
     """In standard units. Horizons count from 1."""
 
     carry: NDArray  # (horizons, recent errors × outputs, outputs)
@@ -25,24 +25,24 @@ class Outlook(Component, kind="outlook"):
     quantiles: NDArray  # (levels, outputs) of |error|/σ
 
     @classmethod
-    def fit(cls, committee: Committee, records: Records, gate: NDArray, optimism: float) -> Self:
+    def fit(cls, ensemble: Ensemble, records: Records, gate: NDArray, optimism: float) -> Self:
         """From forecasts within the training records, with errors scaled up to held-out ones."""
-        ages, outputs = age(records.live), committee.outputs
-        longest = int(np.clip(np.median(ages[records.live]), 2, 512 if committee.inputs else 64))
+        ages, outputs = age(records.live), ensemble.outputs
+        longest = int(np.clip(np.median(ages[records.live]), 2, 512 if ensemble.inputs else 64))
         y = records.measured
-        origins = np.flatnonzero(ages >= committee.warmup)
+        origins = np.flatnonzero(ages >= ensemble.warmup)
         origins = origins[np.unique(np.linspace(0, len(origins) - 1, _ORIGINS).astype(int))]
         ahead = np.minimum(origins[:, None] + np.arange(longest), len(y) - 1)
         unbroken = ages[ahead] - ages[origins, None] == np.arange(longest)
 
-        started = start(committee, records.u, y, origins, gate)
-        predicted = roll(committee, started.states, np.nan_to_num(records.u[ahead]))[1]
+        started = start(ensemble, records.u, y, origins, gate)
+        predicted = roll(ensemble, started.states, np.nan_to_num(records.u[ahead]))[1]
         errors = np.where(
             unbroken[..., None] & (abs(predicted) < 100), y[ahead] - predicted, np.nan
         )
         recent = _recent(started.errors)
         ridge = 1e-3 * np.mean(recent**2) + 1e-30
-        lasting = _LASTING if committee.inputs else 2  # a series has been trained to forecast
+        lasting = _LASTING if ensemble.inputs else 2  # a series has been trained to forecast
         carry = np.array([regress(recent, own, ridge) for own in errors.swapaxes(0, 1)[:lasting]])
         errors[:, : len(carry)] -= np.einsum("nr,hro->nho", recent, carry)
 
@@ -51,17 +51,18 @@ class Outlook(Component, kind="outlook"):
         # What a plant gets wrong on new inputs builds up over a run, as its training errors do.
         known = np.isfinite(errors)
         squares = np.where(known, errors**2, 0).sum(0) / np.maximum(known.sum(0), 1) + 1e-30
-        built_up = squares / squares.max(0) if committee.inputs else 1
+        built_up = squares / squares.max(0) if ensemble.inputs else 1
         errors *= np.sqrt(1 + (optimism**2 - 1) * built_up)
 
         # Forecasts that overlap tell little more than one, so a short record needs a margin.
         errors *= 1 + 2 * np.minimum(horizons, 20)[:, None] / records.live.sum()
 
         floors = records.scaling.noise_floor
-        laws = [
-            _law(horizons, predicted[..., k], errors[..., k], floors[k]) for k in range(outputs)
+        fitted = [
+            _distribution(horizons, predicted[..., k], errors[..., k], floors[k])
+            for k in range(outputs)
         ]
-        noises, quantiles = zip(*laws, strict=True)
+        noises, quantiles = zip(*fitted, strict=True)
         return cls(carry, noises, np.transpose(quantiles))
 
     def corrected(self, predicted: NDArray, errors: NDArray) -> NDArray:
@@ -104,7 +105,7 @@ class Outlook(Component, kind="outlook"):
         return self.replace(noises=tuple(map(even, self.noises)))
 
 
-def _law(
+def _distribution(
     horizons: NDArray, predicted: NDArray, errors: NDArray, floor: float
 ) -> tuple[Noise, NDArray]:
     """σ of one output's errors, (origins, horizons), and the quantiles of |error|/σ."""

@@ -10,10 +10,10 @@ from jwnn._support.errors import InputError, unknown
 from jwnn._support.notes import note
 from jwnn._support.parallel import Progress, stage
 from jwnn.data.spikes import gate_for
-from jwnn.identification.ensemble import Committee
+from jwnn.identification.ensemble import Ensemble
 from jwnn.identification.folds import make_folds
-from jwnn.identification.forecast_errors import Outlook
-from jwnn.identification.plans import Wishes, make_plan
+from jwnn.identification.forecast_errors import ForecastErrors
+from jwnn.identification.plans import Options, make_plan
 from jwnn.identification.records import Records, prepare_records
 from jwnn.identification.result import Dynamics
 from jwnn.identification.search import search
@@ -56,14 +56,14 @@ def identify(
         raise unknown("form", form, FORMS)
     given = _as_records(u, y, time, records)
     data = prepare_records(given, dt)
-    wishes = Wishes(form, lags, input_lags, order, _delays(delay, data), units, polynomial)
-    plan, seed = make_plan(data, wishes, max_history), checked_seed(seed)
+    options = Options(form, lags, input_lags, order, _delays(delay, data), units, polynomial)
+    plan, seed = make_plan(data, options, max_history), checked_seed(seed)
     note(*data.notes)
 
     folds = make_folds(data, plan)
     found = search(folds, plan, seed, stage(progress, 0, 0.7))
     chosen = select(found, stage(progress, 0.7, 0.95))
-    committee, best = Committee.convened(chosen.members, plan.signals), chosen.members[0].structure
+    ensemble, best = Ensemble.of_trials(chosen.members, plan.signals), chosen.members[0].structure
 
     gate = gate_for(np.where(data.live[:, None], data.y, np.nan))
     held = sum(
@@ -77,15 +77,15 @@ def identify(
         rows_skipped=data.rows_skipped,
         notes=data.notes,
         model=str(best),
-        members=committee.members,
+        members=ensemble.members,
         form=best.form,
         order=best.order,
         input_lags=best.input_lags,
         delays=best.delays,
         units=best.units,
         dt=data.dt,
-        history=committee.history,
-        warmup=committee.warmup,
+        history=ensemble.history,
+        warmup=ensemble.warmup,
         validation=f"{runs} on {held} samples, in {len(folds)} fold(s) of blocks",
         held_out_error=tuple((chosen.held_out_error * data.scaling.y_spread).tolist()),
         linear_error=tuple((chosen.linear_error * data.scaling.y_spread).tolist()),
@@ -97,8 +97,8 @@ def identify(
         summary=summary,
         targets=data.targets,
         scaling=data.scaling,
-        committee=committee,
-        outlook=Outlook.fit(committee, data, gate, chosen.optimism),
+        ensemble=ensemble,
+        forecast_errors=ForecastErrors.fit(ensemble, data, gate, chosen.optimism),
         gate=gate,
         input_range=np.quantile(data.u[data.live], [0, 1], axis=0),
         output_range=np.quantile(data.y[data.live], [0, 1], axis=0),

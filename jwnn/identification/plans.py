@@ -17,7 +17,7 @@ LONG = 5000  # samples, from which a record bears larger models and needs only o
 _FEWEST_IN_A_RUN = 12
 
 
-class Wishes(NamedTuple):
+class Options(NamedTuple):
     """What the user has set; None leaves it to the search."""
 
     form: str | None = None
@@ -44,7 +44,7 @@ class Wishes(NamedTuple):
 
 class Plan(NamedTuple):
     signals: Signals
-    wishes: Wishes
+    options: Options
     capacities: tuple[Structure, ...]  # from small to large
     delays: list[tuple[int, ...]]  # the first is the plainest
     horizon: int  # of the free runs that are trained and judged
@@ -72,7 +72,7 @@ class Plan(NamedTuple):
         return float(np.exp(3 * min(self.doubt, 0.3) * doublings)) if self.is_long else 1.0
 
     def steps(self, lasting: int) -> int:
-        """The length of a stretch that holds this many independent errors."""
+        """The length of a segment that holds this many independent errors."""
         return int(np.clip(2 ** np.ceil(np.log2(lasting * self.persistence)), 512, 512 * lasting))
 
     def linear(self, delays: tuple[int, ...]) -> list[Structure]:
@@ -147,7 +147,7 @@ class Plan(NamedTuple):
 
     def _allowed(self, structures: Iterable[Structure], delays: tuple[int, ...]) -> list[Structure]:
         def settled(structure: Structure) -> Structure:
-            structure = self.wishes.applied(structure._replace(delays=delays))
+            structure = self.options.applied(structure._replace(delays=delays))
             model = structure.model(self.signals)
             return structure._replace(channels=min(structure.channels, model.order + model.drives))
 
@@ -155,12 +155,12 @@ class Plan(NamedTuple):
         return [one for one in wanted if any(size.holds(one) for size in self.capacities)]
 
 
-def make_plan(records: Records, wishes: Wishes, max_history: int) -> Plan:
+def make_plan(records: Records, options: Options, max_history: int) -> Plan:
     inputs, outputs, samples = records.u.shape[1], records.y.shape[1], int(records.live.sum())
     lengths = np.diff(runs(records.live)).ravel()
     usual_run = int(np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf"))
-    reach = max(wishes.delays or (0,)) + max(
-        wishes.lags or 1, wishes.input_lags or 1, -(-(wishes.order or 1) // outputs)
+    reach = max(options.delays or (0,)) + max(
+        options.lags or 1, options.input_lags or 1, -(-(options.order or 1) // outputs)
     )
     if reach > max_history:
         raise InputError(
@@ -182,20 +182,22 @@ def make_plan(records: Records, wishes: Wishes, max_history: int) -> Plan:
         sizes = [Structure(NARX, usual, 0, 4, 16 if samples >= LONG else 8)]
         if (seasonal := likely_lags(records, most_lags)) > usual:
             sizes.append(Structure(NARX, seasonal, 0, 2, 4))
-    forms = _forms(wishes, inputs)
-    capacities = tuple(wishes.applied(one) for one in sizes if one.form in forms)
+    forms = _forms(options, inputs)
+    capacities = tuple(options.applied(one) for one in sizes if one.form in forms)
     if not inputs:
         warmup = capacities[-1].order
 
-    delays = [wishes.delays or (0,) * inputs]
-    if inputs and not wishes.delays:
+    delays = [options.delays or (0,) * inputs]
+    if inputs and not options.delays:
         likely = np.array(likely_delays(records, max(0, min(warmup - reach, warmup * 2 // 3))))
         nearby = (likely, np.maximum(likely - 1, 0), likely // 2)
         delays = list(dict.fromkeys([*delays, *(tuple(one.tolist()) for one in nearby)]))
     horizon = ALL if inputs else SERIES_HORIZON
     signals = Signals(inputs, outputs, warmup)
     repeat = period(records.u, 20 * warmup) if inputs else None
-    return Plan(signals, wishes, capacities, delays, horizon, samples, usual_run, repeat or samples)
+    return Plan(
+        signals, options, capacities, delays, horizon, samples, usual_run, repeat or samples
+    )
 
 
 def _plant_sizes(
@@ -216,11 +218,11 @@ def _plant_sizes(
     return [*spaces, narx(3, 2, 12), narx(6, 4, 12)]
 
 
-def _forms(wishes: Wishes, inputs: int) -> list[str]:
+def _forms(options: Options, inputs: int) -> list[str]:
     implied = {
-        wishes.form,
-        NARX if wishes.lags or wishes.input_lags or not inputs else None,
-        STATE_SPACE if wishes.order else None,
+        options.form,
+        NARX if options.lags or options.input_lags or not inputs else None,
+        STATE_SPACE if options.order else None,
     }
     forms = [form for form in FORMS if form in implied]
     if len(forms) > 1:

@@ -72,11 +72,11 @@ def rebalanced(linear: NDArray, bias: NDArray, states: NDArray, outputs: NDArray
     centre = states.mean((0, 1))
     spread = np.atleast_2d(np.cov(states.reshape(-1, order).T))
     spread += 1e-10 * (np.trace(spread) + 1e-10) * np.eye(order)
-    paces, change = scipy.linalg.eigh(changes.T @ changes / len(changes), spread)
+    speeds, change = scipy.linalg.eigh(changes.T @ changes / len(changes), spread)
     linear, bias = linear.copy(), bias + linear[:, :order] @ centre
     linear[:, :order] = linear[:, :order] @ np.linalg.inv(change.T)
     linear[count:], bias[count:] = change.T @ linear[count:], change.T @ (bias[count:] - centre)
-    gain = np.append(np.diff(outputs, axis=1).std((0, 1)), np.sqrt(np.maximum(paces, 1e-12)))
+    gain = np.append(np.diff(outputs, axis=1).std((0, 1)), np.sqrt(np.maximum(speeds, 1e-12)))
     return System(linear, bias, gain)
 
 

@@ -21,8 +21,8 @@ from jwnn.data.scaling import Scaling
 from jwnn.data.spikes import screen, spike_probability
 from jwnn.data.stamps import as_seconds, on_grid, placed
 from jwnn.identification import linearizing
-from jwnn.identification.ensemble import Committee
-from jwnn.identification.forecast_errors import Outlook
+from jwnn.identification.ensemble import Ensemble
+from jwnn.identification.forecast_errors import ForecastErrors
 from jwnn.identification.linearizing import Linearization
 from jwnn.identification.records import encode_inputs, find_live
 from jwnn.identification.runner import Runner, beyond
@@ -43,8 +43,8 @@ class Dynamics(JobResult):
     summary: PlantSummary
     targets: Columns
     scaling: Scaling
-    committee: Committee
-    outlook: Outlook
+    ensemble: Ensemble
+    forecast_errors: ForecastErrors
     gate: NDArray  # how far an output may jump before it counts as a spike, in standard units
     input_range: NDArray  # (2, inputs), of the training records, in standard units
     output_range: NDArray
@@ -77,7 +77,9 @@ class Dynamics(JobResult):
         )
         free = self._runner.free_run(state, u[len(y_start) :])
         # Without the forecast's correction, the first steps are no surer than later ones.
-        horizons = np.arange(1 - len(y_start), len(free) + 1).clip(len(self.outlook.carry) + 1)
+        horizons = np.arange(1 - len(y_start), len(free) + 1).clip(
+            len(self.forecast_errors.carry) + 1
+        )
         return self._result(np.vstack([interpolated(y_start), free])[rows], horizons[rows], level)
 
     def forecast(
@@ -99,7 +101,7 @@ class Dynamics(JobResult):
         y = _without_empty_end(y)
         started = self._runner.started(u, y)
         free = self._runner.free_run(started.states, u[len(y) :])
-        predicted = self.outlook.corrected(free[None], started.errors)[0]
+        predicted = self.forecast_errors.corrected(free[None], started.errors)[0]
         return self._result(predicted[-steps:], np.arange(len(free))[-steps:] + 1, level)
 
     def predict(
@@ -120,11 +122,11 @@ class Dynamics(JobResult):
     def clean(self, u: Any, y: Any, time: Any = None) -> dict[str, NDArray]:
         """The columns that `jwnn clean` adds. A spike or a gap is filled from both its sides."""
         given, (u, y, rows) = self.targets.encode(y, "y"), self._record(u, y, time)
-        filled, suspect, surprise = screen(u, y, find_live(u, y), self.scaling.noise_floor)
+        filled, suspect, standardised = screen(u, y, find_live(u, y), self.scaling.noise_floor)
         # What a line through the neighbours cannot explain, the model often can.
         predicted = self._runner.ahead(u, np.where(suspect, np.nan, y), 1)
-        sigma = self.outlook.half_width(np.ones(len(y)), predicted, 0.68)
-        probability = spike_probability(np.fmin(surprise, np.abs(y - predicted) / sigma))
+        sigma = self.forecast_errors.half_width(np.ones(len(y)), predicted, 0.68)
+        probability = spike_probability(np.fmin(standardised, np.abs(y - predicted) / sigma))
         probability = np.where(suspect, probability, np.minimum(probability, 0.49))[rows]
         flagged = probability > 0.5
         return self.targets.suffixed(
@@ -152,25 +154,25 @@ class Dynamics(JobResult):
         def step(state: Array, u: Array | None = None) -> tuple[Array, Array]:
             state = jnp.asarray(state)
             standard = self.scaling.standard_row(u) if self.inputs.used else state[:0]
-            committee = jax.tree.map(lambda leaf: jnp.asarray(leaf, state.dtype), self.committee)
-            state, y = committee.step(state, standard.astype(state.dtype))
+            ensemble = jax.tree.map(lambda leaf: jnp.asarray(leaf, state.dtype), self.ensemble)
+            state, y = ensemble.step(state, standard.astype(state.dtype))
             return state, self.scaling.user_y(y).astype(state.dtype).reshape(self.output_shape)
 
         return step
 
     def linearize(self, u: Any = None, y: Any = None) -> Linearization:
         """The linear system that describes small moves around `rest(u, y)`."""
-        scaling, committee = self.scaling, self.committee
+        scaling, ensemble = self.scaling, self.ensemble
         point, state = self._one_input(u), self.rest(u, y)
         with jax.enable_x64():
-            output = np.asarray(committee.step(jnp.asarray(state), jnp.asarray(point))[1])
+            output = np.asarray(ensemble.step(jnp.asarray(state), jnp.asarray(point))[1])
             # With no input to weigh the members' modes, the best stands in.
-            if not committee.inputs:
-                committee, state = committee.leader(state)
-            A, B, C, D = linearizing.matrices(committee.step, state, point)
-        if committee.inputs:
-            least = committee.groups[0].model.order + max(committee.groups[0].delays)
-            A, B, C = linearizing.reduced(A, B, C, least if committee.members > 1 else len(A))
+            if not ensemble.inputs:
+                ensemble, state = ensemble.leader(state)
+            A, B, C, D = linearizing.matrices(ensemble.step, state, point)
+        if ensemble.inputs:
+            least = ensemble.groups[0].model.order + max(ensemble.groups[0].delays)
+            A, B, C = linearizing.reduced(A, B, C, least if ensemble.members > 1 else len(A))
         to_y = scaling.y_spread[:, None]
         matrices = A, B / scaling.x_spread, to_y * C, to_y * D / scaling.x_spread
         return Linearization(
@@ -182,19 +184,19 @@ class Dynamics(JobResult):
         return [f"{far} row(s) have an input far outside the training data."] if far else []
 
     def verify(self) -> None:
-        committee, rows = self.committee, self.committee.warmup + 1
-        if not (0 < rows <= MOST_STEPS and committee.span <= rows):
+        ensemble, rows = self.ensemble, self.ensemble.warmup + 1
+        if not (0 < rows <= MOST_STEPS and ensemble.span <= rows):
             raise ValueError("its warm-up and its lags disagree")
-        committee.check_shapes()
+        ensemble.check_shapes()
         inputs, outputs = len(self.inputs.features), len(self.targets.features)
         self.scaling.verify(inputs, outputs)
-        u, y = np.ones((2, committee.inputs)), np.ones((2, committee.outputs))
+        u, y = np.ones((2, ensemble.inputs)), np.ones((2, ensemble.outputs))
         found = self.input_range, self.output_range, self.gate, np.array(self.summary.outliers)
         verify_shapes("ranges", found, (np.ones((2, inputs)), np.ones((2, outputs)), y[0], y[0]))
         verify_shapes("scaling", self.scaling.x_centre, u[0])
-        corrected = self.outlook.corrected(y[None], np.ones((1, rows, outputs)))
-        verify_shapes("outlook", corrected, y[None])
-        widths = self.outlook.half_width(np.ones(1), np.zeros((1, committee.outputs)), 0.5)
+        corrected = self.forecast_errors.corrected(y[None], np.ones((1, rows, outputs)))
+        verify_shapes("forecast_errors", corrected, y[None])
+        widths = self.forecast_errors.half_width(np.ones(1), np.zeros((1, ensemble.outputs)), 0.5)
         self.scaling.user_y(widths + self.gate + self.output_range).reshape(2, *self.output_shape)
 
     @property
@@ -222,12 +224,12 @@ class Dynamics(JobResult):
         if y is None or not np.shape(y)[:1] or not len(y):
             if y is not None and np.ndim(y) == 0:
                 raise InputError(f"Past outputs must be a sequence, but they are just {y!r}.")
-            return np.zeros((0, self.committee.outputs))
+            return np.zeros((0, self.ensemble.outputs))
         return self.scaling.standard_y(self.targets.encode(y, "y"))
 
     def _one_input(self, u: Any) -> NDArray:
         if u is None:
-            return np.zeros(self.committee.inputs)
+            return np.zeros(self.ensemble.inputs)
         return self._standard_u(u if hasattr(u, "columns") else np.reshape(u, (1, -1)), 1)[0]
 
     def _result(self, standard: NDArray, horizons: NDArray, level: float | None) -> Any:
@@ -237,7 +239,7 @@ class Dynamics(JobResult):
         if level is None:
             return like_y(standard)
         require_level(level)
-        half = self.outlook.half_width(horizons, standard, level)
+        half = self.forecast_errors.half_width(horizons, standard, level)
         return Band(like_y(standard), like_y(standard - half), like_y(standard + half))
 
 

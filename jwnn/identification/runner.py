@@ -1,4 +1,4 @@
-"""Starting and running a committee on records with gaps, and noticing when it diverges."""
+"""Starting and running a ensemble on records with gaps, and noticing when it diverges."""
 
 from typing import NamedTuple
 
@@ -11,8 +11,8 @@ from jwnn._support.notes import note
 from jwnn.data.lags import age, interpolated
 from jwnn.identification import linearizing
 from jwnn.identification.batches import Started, roll, start
-from jwnn.identification.ensemble import Committee
-from jwnn.identification.forecast_errors import Outlook
+from jwnn.identification.ensemble import Ensemble
+from jwnn.identification.forecast_errors import ForecastErrors
 
 _DIVERGED = 300.0  # times the training range
 _ORIGINS_AT_ONCE = 4096
@@ -21,20 +21,20 @@ _ORIGINS_AT_ONCE = 4096
 class Runner(NamedTuple):
     """The parts of a plant that its predictions need. Everything is in standard units."""
 
-    committee: Committee
-    outlook: Outlook
+    ensemble: Ensemble
+    forecast_errors: ForecastErrors
     gate: NDArray
     input_range: NDArray
     output_range: NDArray
 
     def _has_history(self, u: NDArray, y: NDArray) -> NDArray:
         """For each sample, whether the state after it can be found."""
-        run = np.minimum(age(np.isfinite(u).all(1)) + 1, self.committee.warmup)
+        run = np.minimum(age(np.isfinite(u).all(1)) + 1, self.ensemble.warmup)
         counts = np.append(0, np.cumsum(np.isfinite(y).any(1)))
-        return counts[1:] - counts[np.arange(1, len(counts)) - run] >= self.committee.history
+        return counts[1:] - counts[np.arange(1, len(counts)) - run] >= self.ensemble.history
 
     def started(self, u: NDArray, y: NDArray) -> Started:
-        reach = slice(max(len(y) - self.committee.warmup - self.committee.span, 0), len(y))
+        reach = slice(max(len(y) - self.ensemble.warmup - self.ensemble.span, 0), len(y))
         u, y = u[reach], y[reach]
         if not (len(y) and self._has_history(u, y)[-1]):
             whole = (
@@ -42,35 +42,35 @@ class Runner(NamedTuple):
                 & (age(np.isfinite(u).all(1)[::-1]) == np.arange(len(y)))[::-1]
             )
             raise InputError(
-                f"This model needs at least {self.committee.history} past outputs to start from, "
-                f"and reads up to {self.committee.warmup}, with no gap in the inputs among them; "
-                f"there are {whole[-self.committee.warmup :].sum()}."
+                f"This model needs at least {self.ensemble.history} past outputs to start from, "
+                f"and reads up to {self.ensemble.warmup}, with no gap in the inputs among them; "
+                f"there are {whole[-self.ensemble.warmup :].sum()}."
             )
-        return start(self.committee, u, y, np.array([len(y)]), self.gate)
+        return start(self.ensemble, u, y, np.array([len(y)]), self.gate)
 
     def at_rest(self, u: NDArray, y: NDArray | None = None) -> NDArray:
         if not np.isfinite(u).all():
             raise InputError("To start from rest, every input must have a value.")
-        committee, rows = self.committee, self.committee.warmup + self.committee.span
-        held = np.zeros((1, committee.outputs)) if y is None else y
+        ensemble, rows = self.ensemble, self.ensemble.warmup + self.ensemble.span
+        held = np.zeros((1, ensemble.outputs)) if y is None else y
         state = self.started(np.tile(u, (rows, 1)), np.tile(held, (rows, 1))).states
         with jax.enable_x64():
-            return linearizing.rest(committee.step, state[0], u)
+            return linearizing.rest(ensemble.step, state[0], u)
 
     def free_run(self, state: NDArray, u: NDArray) -> NDArray:
         def through(filler: NDArray) -> NDArray:
-            return roll(self.committee, state, np.where(np.isnan(u), filler, u)[None])[1][0]
+            return roll(self.ensemble, state, np.where(np.isnan(u), filler, u)[None])[1][0]
 
         if not len(u):
-            return np.zeros((0, self.committee.outputs))
+            return np.zeros((0, self.ensemble.outputs))
         if not np.isnan(u).any():
             return self._checked(through(self.input_range[0]), u)
         # No lag bridges a gap: a row stands only once the missing value no longer matters to it.
         free = self._checked(through(interpolated(u)), u)
-        doubt = np.abs(through(self.input_range[0]) - through(self.input_range[1]))
-        doubt = np.maximum(doubt, np.roll(doubt, -1, 0) * (doubt > 0))  # it can cross zero
-        noise = self.outlook.half_width(np.full(len(u), len(u)), free, 0.68)
-        unknown = ~(doubt <= noise) | np.isnan(u).any(1, keepdims=True)
+        spread = np.abs(through(self.input_range[0]) - through(self.input_range[1]))
+        spread = np.maximum(spread, np.roll(spread, -1, 0) * (spread > 0))  # it can cross zero
+        noise = self.forecast_errors.half_width(np.full(len(u), len(u)), free, 0.68)
+        unknown = ~(spread <= noise) | np.isnan(u).any(1, keepdims=True)
         note(f"{unknown.any(1).sum()} sample(s) lack an input or depend on one, and stay empty.")
         return np.where(unknown, np.nan, free)
 
@@ -81,10 +81,10 @@ class Runner(NamedTuple):
         at_once = max(1, _ORIGINS_AT_ONCE // (1 + steps // 64))
         for first in range(0, len(origins), at_once):
             own = origins[first : first + at_once]
-            started = start(self.committee, u, y, own, self.gate)
-            free = roll(self.committee, started.states, u[own[:, None] + np.arange(steps)])[1]
+            started = start(self.ensemble, u, y, own, self.gate)
+            free = roll(self.ensemble, started.states, u[own[:, None] + np.arange(steps)])[1]
             free = self._checked(
-                self.outlook.corrected(free, started.errors)[:, -1], u, own + steps
+                self.forecast_errors.corrected(free, started.errors)[:, -1], u, own + steps
             )
             predicted[own + steps - 1] = free
         return predicted

@@ -1,4 +1,4 @@
-"""Records cut into stretches of one length, which are the rows that a trainer sees."""
+"""Records cut into segments of one length, which are the rows that a trainer sees."""
 
 from typing import NamedTuple
 
@@ -10,19 +10,19 @@ from jwnn.identification.records import Records
 from jwnn.models.feedback.base import Feedback
 from jwnn.models.feedback.narx import Narx
 
-ALL = 10**9  # a horizon that no stretch reaches
+ALL = 10**9  # a horizon that no segment reaches
 
 
-class Stretches(NamedTuple):
+class Segments(NamedTuple):
     """Each has `warmup` samples in which a model reads the measurements, and then runs free."""
 
     records: Records
-    samples: NDArray  # (stretches, steps)
-    inside: NDArray  # False where a stretch is only filled up to the common length
+    samples: NDArray  # (segments, steps)
+    inside: NDArray  # False where a segment is only filled up to the common length
     warmup: int
 
     def weights(self, skip: int) -> NDArray:
-        """(stretches, cells), so that each sample counts once, after the first `skip`."""
+        """(segments, cells), so that each sample counts once, after the first `skip`."""
         counted = self.inside & (np.arange(self.samples.shape[1]) >= skip)
         repeats = np.bincount(self.samples[counted], minlength=len(self.records.y))
         shares = counted / np.maximum(repeats[self.samples], 1)
@@ -55,8 +55,8 @@ class Stretches(NamedTuple):
         return columns.reshape(len(columns), -1)
 
 
-def cut(records: Records, chosen: NDArray, count: int, steps: int, warmup: int) -> Stretches:
-    """`count` stretches, spread evenly over the `chosen` samples. None crosses a gap."""
+def cut(records: Records, chosen: NDArray, count: int, steps: int, warmup: int) -> Segments:
+    """`count` segments, spread evenly over the `chosen` samples. None crosses a gap."""
     pieces = runs(chosen & records.live)
     pieces = pieces[pieces[:, 1] - pieces[:, 0] > warmup + 1]
     lengths = pieces[:, 1] - pieces[:, 0]
@@ -68,11 +68,11 @@ def cut(records: Records, chosen: NDArray, count: int, steps: int, warmup: int) 
         starts[owners == owner] = np.round(np.linspace(0, room, np.sum(owners == owner)))
     offsets = starts[:, None] + np.arange(steps)
     length = lengths[owners, None]
-    return Stretches(records, pieces[owners, :1] + offsets % length, offsets < length, warmup)
+    return Segments(records, pieces[owners, :1] + offsets % length, offsets < length, warmup)
 
 
 def needed(chosen: NDArray, steps: int, warmup: int) -> int:
-    """How many stretches cover all the `chosen` samples."""
+    """How many segments cover all the `chosen` samples."""
     lengths = np.diff(runs(chosen)).ravel()
     return int(covering(lengths[lengths > warmup + 1], steps, warmup).sum())
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn._support.parallel import Progress, in_parallel, stage
-from jwnn.identification.ensemble import consensus
+from jwnn.identification.ensemble import interquartile_mean
 from jwnn.identification.folds import Entry, Fold, error, squared_errors, training_course
 from jwnn.identification.search import Found
 from jwnn.identification.trials import Trial
@@ -28,7 +28,7 @@ class Selection(NamedTuple):
 def select(found: Found, progress: Progress | None) -> Selection:
     folds, line, pool = found
     records, plan = folds[0].records, folds[0].plan
-    shape = folds[0].training.stretches.samples.shape
+    shape = folds[0].training.segments.samples.shape
     steps, cells = shape[1], shape[0] * shape[1]
     if plan.is_long:  # slow errors show only in long runs, which were too costly for the search
         steps, cells = plan.steps(lasting=16), _MOST_CELLS
@@ -46,7 +46,7 @@ def select(found: Found, progress: Progress | None) -> Selection:
         best = [_team(*pair) for pair in zip(folds, pool, strict=True)]
         # Errors on the samples that chose a team flatter it, and blind ones are from half the data.
         likely = np.sqrt(_error(folds, blind) * _error(folds, list(map(_jointly, best))))
-        wanted = plan.wishes.units or plan.wishes.polynomial
+        wanted = plan.options.units or plan.options.polynomial
         ratio = likely / _error(folds, predictions)
         chance = (plan.horizon / (2 * plan.samples)) ** 0.5
         if not (wanted or plan.signals.inputs) and abs(np.log(ratio)) < chance:
@@ -72,7 +72,7 @@ def select(found: Found, progress: Progress | None) -> Selection:
     members = members if any(one.structure.channels for one in members) else members[:1]
 
     def on_held_out(fold: Fold) -> NDArray:
-        return consensus(np.array([trial.run(fold.judging)[1] for trial in members]))
+        return interquartile_mean(np.array([trial.run(fold.judging)[1] for trial in members]))
 
     optimism = _large(folds, predictions) / _large(folds, in_parallel(on_held_out, folds))
     return Selection(members, _rmse(folds, predictions), linear_error, max(optimism, 1.0))
@@ -99,7 +99,7 @@ def _team(fold: Fold, entries: list[Entry], share: NDArray | float = 1.0) -> lis
 
 def _blind_prediction(fold: Fold, entries: list[Entry]) -> NDArray:
     """Each half of the held-out samples, by the team that the other half would choose."""
-    samples = fold.judging.stretches.samples
+    samples = fold.judging.segments.samples
     warmup = fold.plan.signals.warmup
     early = (samples <= np.median(samples[:, warmup:]))[..., None]
     by_early, by_late = (
@@ -109,7 +109,7 @@ def _blind_prediction(fold: Fold, entries: list[Entry]) -> NDArray:
 
 
 def _jointly(team: list[Entry]) -> NDArray:
-    return consensus(np.array([entry.predicted for entry in team]))
+    return interquartile_mean(np.array([entry.predicted for entry in team]))
 
 
 def _error(folds: list[Fold], predictions: list[NDArray]) -> float:

@@ -11,7 +11,7 @@ from jwnn._support import compiling
 from jwnn._support.shapes import Params
 from jwnn._support.trees import cast_floats
 from jwnn.identification.realisation import System, rebalanced
-from jwnn.identification.segments import ALL, Stretches
+from jwnn.identification.segments import ALL, Segments
 from jwnn.identification.structures import NARX, Signals, Structure, resized
 from jwnn.loop import Status, run
 from jwnn.losses import Cauchy
@@ -32,9 +32,9 @@ TRAINER = LevenbergMarquardt(
 
 @dataclass(frozen=True)
 class Course:
-    """Stretches to run on, and the few sizes of program that candidates are held in."""
+    """Segments to run on, and the few sizes of program that candidates are held in."""
 
-    stretches: Stretches
+    segments: Segments
     signals: Signals
     capacities: tuple[Structure, ...]
     persistence: float = 1.0  # how many samples the errors of a free run last
@@ -48,15 +48,15 @@ class Course:
         key = capacity, structure.delays, horizon
         if key not in self._rows:
             model = capacity.model(self.signals)
-            X = self.stretches.rows(model, structure.delays, horizon)
+            X = self.segments.rows(model, structure.delays, horizon)
             # Until its lags are filled, a NARX model predicts from guesses.
             skip = max(capacity.order, capacity.input_lags) * (capacity.form == NARX)
-            weights = self.stretches.weights(min(skip, self.stretches.warmup))
+            weights = self.segments.weights(min(skip, self.segments.warmup))
             # Where errors last, neighbouring samples repeat each other and count for less.
             weights *= np.clip(_BRIEF / min(self.persistence, horizon + 1), 0.02, 1)
             if not self.signals.inputs:  # the larger errors of far horizons would drown the near
-                weights /= np.repeat(self.stretches.alone(model, horizon).clip(1), model.outputs)
-            self._rows[key] = Rows(*jax.device_put((X, self.stretches.targets(), weights)))
+                weights /= np.repeat(self.segments.alone(model, horizon).clip(1), model.outputs)
+            self._rows[key] = Rows(*jax.device_put((X, self.segments.targets(), weights)))
         return self._rows[key]
 
 
@@ -70,7 +70,7 @@ class Trial(NamedTuple):
     diverged: bool = False
 
     def run(self, course: Course, horizon: int = ALL) -> tuple[NDArray, NDArray]:
-        """The states and the outputs along each stretch."""
+        """The states and the outputs along each segment."""
         model, params = self._held_in(course)
         return jax.device_get(_run(model, params, course.rows(self.structure, horizon).X))
 
@@ -80,7 +80,7 @@ class Trial(NamedTuple):
             return self
         model, params = self._held_in(course)
         rows, state = course.rows(self.structure, horizon), self.state
-        floor = course.stretches.records.scaling.noise_floor
+        floor = course.segments.records.scaling.noise_floor
         if state is None or horizon != self.horizon:
             _, y, weights = jax.device_get(rows)
             errors = np.abs(self.run(course, horizon)[1].reshape(y.shape) - y)
@@ -126,7 +126,7 @@ def _begin(trainer: LevenbergMarquardt, model: Feedback, params: Params, rows: R
 @compiling.jit
 def _run(model: Feedback, params: Params, X: jax.Array) -> tuple[jax.Array, jax.Array]:
     def along(x: jax.Array) -> tuple[jax.Array, jax.Array]:
-        stretch = model.unpack(x)
-        return model.simulate(params, model.start(params, stretch), stretch)
+        segment = model.unpack(x)
+        return model.simulate(params, model.start(params, segment), segment)
 
     return jax.vmap(along)(X)

@@ -1,4 +1,4 @@
-"""The law of a model's errors, in NumPy: a mixture whose scale changes with x and ŷ."""
+"""The distribution of a model's errors, in NumPy: a mixture, heteroscedastic in x and ŷ."""
 
 from typing import Any, Self
 
@@ -15,8 +15,8 @@ _STEPS = 30
 _MOST_CELLS = 400_000  # of features to learn from
 
 
-class Noise(Component, kind="noise"):
-    """ln σ is `level` plus a broken line in each feature, which is flat beyond the data."""
+class Noise(Component):
+    """ln σ is `level` plus a piecewise linear function of each feature, flat beyond the data."""
 
     level: Any
     knots: NDArray  # (features, knots)
@@ -35,27 +35,27 @@ class Noise(Component, kind="noise"):
 
         theta, precision = np.zeros(basis.shape[1]), np.full(len(knots), 30.0)
         theta[0] = np.log(max(np.median(np.abs(errors)) / MEDIAN_OF_NORMAL, floor))
-        law = Mixture(degrees=6.0)
-        width = max(law.reach, LEAST_WIDTH * np.exp(theta[0]))
+        mixture = Mixture(degrees=6.0)
+        width = max(mixture.reach, LEAST_WIDTH * np.exp(theta[0]))
         for step in range(_STEPS):
             scale, typical = np.exp(basis @ theta), np.exp(theta[0])
             z = np.clip(errors / scale, -1e12, 1e12)
-            law = law.replace(width=width / scale)
+            mixture = mixture.replace(width=width / scale)
             if step % 10 == 9:
-                law = _likeliest_tails(law, z, weights)
-            inliers = weights * (1 - law.outlier_probability(z))
+                mixture = _likeliest_tails(mixture, z, weights)
+            inliers = weights * (1 - mixture.outlier_probability(z))
             # Errors below the floor count as if they were at it.
-            score = law.pull(z) * np.maximum(z**2, (floor / scale) ** 2) - 1
+            score = mixture.inlier_weight(z) * np.maximum(z**2, (floor / scale) ** 2) - 1
             prior = np.append(1e-3, np.repeat(precision, count - 1))
-            information = 2 * law.degrees / (law.degrees + 3) * (basis.T * inliers) @ basis
+            information = 2 * mixture.degrees / (mixture.degrees + 3) * (basis.T * inliers) @ basis
             covariance = np.linalg.inv(information + np.diag(prior))
             change = covariance @ (basis.T @ (inliers * score) - prior * theta)
             theta += change / max(1, np.abs(basis @ change).max())
             determined = (1 - prior * np.diag(covariance))[1:].reshape(len(knots), -1).sum(1)
             precision = (determined + 1) / ((theta[1:].reshape(len(knots), -1) ** 2).sum(1) + 0.01)
-            law, width = _refit_outliers(law, errors, z, weights, width, typical)
+            mixture, width = _refit_outliers(mixture, errors, z, weights, width, typical)
         heights = theta[1:].reshape(len(knots), -1) @ _rises(count)
-        return cls(theta[0] - centre @ theta, knots, heights, law.replace(width=width))
+        return cls(theta[0] - centre @ theta, knots, heights, mixture.replace(width=width))
 
     def scale(self, features: NDArray) -> NDArray:
         """σ for each row."""
@@ -66,8 +66,8 @@ class Noise(Component, kind="noise"):
         return scipy.special.stdtrit(self.mixture.degrees, probability)
 
     def outlier_probability(self, errors: NDArray, scale: NDArray) -> NDArray:
-        law = self.mixture.replace(width=np.maximum(self.mixture.width / scale, 3))
-        return law.outlier_probability(np.clip(errors / scale, -1e12, 1e12))
+        mixture = self.mixture.replace(width=np.maximum(self.mixture.width / scale, 3))
+        return mixture.outlier_probability(np.clip(errors / scale, -1e12, 1e12))
 
 
 def _knots(features: NDArray) -> NDArray:
@@ -90,15 +90,17 @@ def _rises(knots: int) -> NDArray:
     return np.triu(np.ones((knots, knots)))[1:]
 
 
-def _likeliest_tails(law: Mixture, z: NDArray, weights: NDArray) -> Mixture:
-    laws = (law.replace(degrees=degrees) for degrees in _DEGREES)
-    return max(laws, key=lambda law: weights @ np.log(sum(law.densities(z))))
+def _likeliest_tails(mixture: Mixture, z: NDArray, weights: NDArray) -> Mixture:
+    mixtures = (mixture.replace(degrees=degrees) for degrees in _DEGREES)
+    return max(mixtures, key=lambda mixture: weights @ np.log(sum(mixture.densities(z))))
 
 
 def _refit_outliers(
-    law: Mixture, errors: NDArray, z: NDArray, weights: NDArray, width: Any, typical: float
+    mixture: Mixture, errors: NDArray, z: NDArray, weights: NDArray, width: Any, typical: float
 ) -> tuple[Mixture, Any]:
     """Outliers have one width in the units of y, whatever the inliers' σ is at their row."""
-    outliers = weights * law.outlier_probability(z)
-    share, width = law.outlier_law(errors, outliers, weights, width)
-    return law.replace(share=share.item()), max(width.item(), law.reach, LEAST_WIDTH * typical)
+    outliers = weights * mixture.outlier_probability(z)
+    share, width = mixture.outlier_distribution(errors, outliers, weights, width)
+    return mixture.replace(share=share.item()), max(
+        width.item(), mixture.reach, LEAST_WIDTH * typical
+    )

@@ -9,7 +9,7 @@ from jwnn._support.shapes import Number
 from jwnn.losses import Loss
 
 _MOST_SHARE = 0.45
-LEAST_WIDTH = 10.0  # of the outliers' law, in noise scales
+LEAST_WIDTH = 10.0  # of the outliers' distribution, in noise scales
 
 
 class Mixture(Loss):
@@ -27,15 +27,15 @@ class Mixture(Loss):
 
     def unit_rho(self, z: Array) -> Array:
         ratio = sum(self.densities(z)) / sum(self.densities(z * 0))
-        return -z.__array_namespace__().log(ratio) / self.pull(0)
+        return -z.__array_namespace__().log(ratio) / self.inlier_weight(0)
 
     def unit_weight(self, z: Any) -> Any:
         outlier = self.outlier_probability(z)
         wide = 3 / (2 * self.width**2 + z**2)
-        return ((1 - outlier) * self.pull(z) + outlier * wide) / self.pull(0)
+        return ((1 - outlier) * self.inlier_weight(z) + outlier * wide) / self.inlier_weight(0)
 
-    def pull(self, z: Any) -> Any:
-        """The weight that the inliers' law gives z = e/σ. Under that law its mean is 1."""
+    def inlier_weight(self, z: Any) -> Any:
+        """The weight that the inliers' distribution gives z = e/σ. Under it, the mean is 1."""
         return (self.degrees + 1) / (self.degrees + z**2)
 
     def densities(self, z: Any) -> tuple[Any, Any]:
@@ -55,13 +55,15 @@ class Mixture(Loss):
         z = xp.clip(z, -1e12, 1e12)
         outliers = weights * self.outlier_probability(z)
         inliers = weights - outliers
-        factor = xp.sqrt((inliers * self.pull(z) * z**2).sum(0) / (inliers.sum(0) + 1e-9))
-        share, width = self.outlier_law(z, outliers, weights, self.width)
+        factor = xp.sqrt((inliers * self.inlier_weight(z) * z**2).sum(0) / (inliers.sum(0) + 1e-9))
+        share, width = self.outlier_distribution(z, outliers, weights, self.width)
         least = xp.maximum(self.reach / noise, LEAST_WIDTH)
         return self.replace(share=share, width=xp.maximum(width, least)), factor
 
     @staticmethod
-    def outlier_law(errors: Any, outliers: Any, weights: Any, width: Any) -> tuple[Any, Any]:
+    def outlier_distribution(
+        errors: Any, outliers: Any, weights: Any, width: Any
+    ) -> tuple[Any, Any]:
         """The outliers' new share and width, given the part of each weight that is theirs."""
         xp = errors.__array_namespace__()
 

@@ -1,4 +1,4 @@
-"""How far to trust a prediction: noise, doubt about the parameters, and distance from the data."""
+"""How far to trust a prediction: noise, the parameters' variance, and distance from the data."""
 
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -26,7 +26,7 @@ class Residuals(NamedTuple):
     weights: NDArray
 
 
-class Posterior(Component, kind="posterior"):
+class Posterior(Component):
     """A trained model with the covariance P of its parameters."""
 
     model: Model
@@ -46,7 +46,7 @@ class Posterior(Component, kind="posterior"):
             return in_chunks(partial(_variance, jax.device_put(cast_floats(self, np.float64))), X)
 
 
-class Uncertainty(Component, kind="uncertainty"):
+class Uncertainty(Component):
     """Everything here is in standard units."""
 
     noises: tuple[Noise, ...]  # one for each target, fitted to held-out errors
@@ -92,13 +92,13 @@ class Uncertainty(Component, kind="uncertainty"):
         return np.sqrt(variance * degrees / (degrees - 2))
 
     def extra_variance(self, X: NDArray) -> NDArray | float:
-        """Doubt about the parameters. Held-out errors contain what is usual among the data."""
+        """From the parameters. Held-out errors contain what is usual among the data."""
         if not self.posteriors:
             return 0.0
         both = np.concatenate([self.landmarks, X])
-        doubt = np.hstack([posterior.variance(both) for posterior in self.posteriors])
-        usual = np.quantile(doubt[: len(self.landmarks)], 0.9, axis=0)
-        return np.maximum(doubt[len(self.landmarks) :] - usual, 0)
+        variance = np.hstack([posterior.variance(both) for posterior in self.posteriors])
+        usual = np.quantile(variance[: len(self.landmarks)], 0.9, axis=0)
+        return np.maximum(variance[len(self.landmarks) :] - usual, 0)
 
     def outlier_probability(self, X: NDArray, predicted: NDArray, y: NDArray) -> NDArray:
         columns = zip(self.noises, (y - predicted).T, self.scale(X, predicted).T, strict=True)
@@ -132,8 +132,8 @@ class StreamUncertainty(Uncertainty):
     calibration: NDArray
 
     def scale(self, X: NDArray, predicted: NDArray) -> NDArray:
-        doubt = self.posteriors[0].variance(X)
-        return self.calibration * np.sqrt(super().scale(X, predicted) ** 2 + doubt)
+        variance = self.posteriors[0].variance(X)
+        return self.calibration * np.sqrt(super().scale(X, predicted) ** 2 + variance)
 
     def extra_variance(self, X: NDArray) -> NDArray | float:
         return 0.0

@@ -9,7 +9,7 @@ from jwnn._support.errors import InputError
 from jwnn.classification.labels import UNSEEN
 from jwnn.classification.result import Classification
 from jwnn.data.summary import described
-from jwnn.online.rows import as_rows, side_by_side
+from jwnn.online.rows import Batch, as_rows
 from jwnn.online.tables import brier
 from jwnn.online.tables.running import Running
 from jwnn.online.tables.state import verify_stream
@@ -46,11 +46,11 @@ class Classifier(Classification):
             raise InputError(f"{stranger!r} is not one of the classes {list(self.labels.values)}.")
         X = self.inputs.encode(as_rows(X, self.inputs))
         targets = self.labels.one_hot(y)[:, -self.labels.outputs :]
-        rows = side_by_side(X, targets, weights)
+        rows = Batch.checked(X, targets, weights)
         running, seen = Running.of(brier.as_learner(self)).learn(rows)
-        learner, sure = running.learner(), seen[:, 0]
+        learner, sure = running.learner(), seen.mean
         sure = np.hstack([1 - sure, sure]) if count == 2 else sure
-        used = np.isfinite(rows).all(1) & (rows[:, -1] > 0)
+        used = np.isfinite(X).all(1) & (classes >= 0) & (rows.weights > 0)
         fields = brier.fields(learner)
         summary = self.summary.replace(
             rows_used=self.summary.rows_used + int(used.sum()),
@@ -64,7 +64,7 @@ class Classifier(Classification):
             held_out=(),
         )
         calibration = self.calibration.replace(shares=brier.shares(learner), temperature=1.0)
-        calibration, found = calibration.following(sure, classes * used, rows[:, -1] * used)
+        calibration, found = calibration.following(sure, classes * used, rows.weights * used)
         after = self.replace(**fields, summary=summary, calibration=calibration)
         return after, SeenClasses(self._likeliest(found), found)
 

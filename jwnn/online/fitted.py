@@ -3,12 +3,9 @@
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from jwnn._support.checks import require_level
 from jwnn._support.component import fields_of
-from jwnn.online.rows import Seen, as_rows, side_by_side
+from jwnn.online.rows import Batch, Predictions, Seen, as_rows
 from jwnn.online.tables.describing import summarise, uncertainty_of
 from jwnn.online.tables.resuming import as_learner
 from jwnn.online.tables.running import Running
@@ -35,10 +32,7 @@ class Fitted(Regression):
         """`update`, with the prediction, interval and outlier probability from before each row."""
         require_level(level)
         after, seen = self._learn(X, y, weights)
-        predicted, half = seen[:, 0], seen[:, 1] * after._running.quantiles((1 + level) / 2)
-        outlier = np.fmax.reduce(seen[:, 2], axis=1)
-        predicted, half = self._like_y(predicted), self._like_y(half)
-        return after, Seen(predicted, predicted - half, predicted + half, outlier)
+        return after, seen.as_seen(after._running.quantiles((1 + level) / 2), self.output_shape)
 
     def verify(self) -> None:
         super().verify()
@@ -48,10 +42,10 @@ class Fitted(Regression):
     def __getstate__(self) -> dict[str, Any]:
         return fields_of(self)  # without the compiled step
 
-    def _learn(self, X: Any, y: Any, weights: Any) -> tuple["Fitted", NDArray]:
+    def _learn(self, X: Any, y: Any, weights: Any) -> tuple["Fitted", Predictions]:
         inputs, targets = self.inputs, self.targets
         X, y = inputs.encode(as_rows(X, inputs)), targets.encode(as_rows(y, targets), "y")
-        running, seen = self._running.learn(side_by_side(X, y, weights))
+        running, seen = self._running.learn(Batch.checked(X, y, weights))
         return Updated.after(self, running), seen
 
     @cached_property

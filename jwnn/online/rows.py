@@ -1,14 +1,72 @@
 """What a user hands to `update` and `observe`, and what `observe` hands back."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from jwnn._support.component import Component
 from jwnn._support.errors import InputError
 from jwnn.data.columns import Columns
 from jwnn.data.dataset import checked_weights, require_same_rows
+
+
+class Batch(Component):
+    """Rows in the user's units, with NaN for what is missing. It is indexed as an array is."""
+
+    X: Any
+    y: Any
+    weights: Any
+
+    @classmethod
+    def checked(cls, X: NDArray, y: NDArray, weights: Any) -> Self:
+        require_same_rows(X, y)
+        return cls(
+            X, y, checked_weights(None if weights is None else np.atleast_1d(weights), len(X))
+        )
+
+    @classmethod
+    def zeros(cls, rows: int, inputs: int, targets: int) -> Self:
+        return cls(np.zeros((rows, inputs)), np.zeros((rows, targets)), np.zeros(rows))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(self.X[rows], self.y[rows], self.weights[rows])
+
+    def followed_by(self, later: Self) -> Self:
+        return jax.tree.map(lambda *both: np.concatenate(both), self, later)
+
+
+class Predictions(NamedTuple):
+    """What a filter said of some rows before it learnt them. Each is (rows, targets)."""
+
+    mean: NDArray
+    scale: NDArray  # of an inlier's error
+    outlier_probability: NDArray
+
+    @classmethod
+    def unknown(cls, rows: int, targets: int) -> Self:
+        return cls(*np.full((3, rows, targets), np.nan))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def rows(self) -> int:
+        return len(self.mean)
+
+    def as_seen(self, quantiles: NDArray, output_shape: tuple[int, ...]) -> "Seen":
+        """With bounds at these `quantiles` of each target's scale."""
+        shape = self.rows, *output_shape
+        mean, half = self.mean.reshape(shape), (self.scale * quantiles).reshape(shape)
+        return Seen(
+            mean, mean - half, mean + half, np.fmax.reduce(self.outlier_probability, axis=1)
+        )
 
 
 class Seen(NamedTuple):
@@ -49,11 +107,3 @@ def as_rows(values: Any, columns: Columns) -> Any:
         if is_flat and len(columns.given) > 1
         else values
     )
-
-
-def side_by_side(X: NDArray, y: NDArray, weights: Any) -> NDArray:
-    require_same_rows(X, y)
-    rows = np.empty((len(X), X.shape[1] + y.shape[1] + 1))
-    rows[:, : X.shape[1]], rows[:, X.shape[1] : -1] = X, y
-    rows[:, -1] = 1 if weights is None else checked_weights(np.atleast_1d(weights), len(X))
-    return rows

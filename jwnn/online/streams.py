@@ -20,7 +20,8 @@ from jwnn.models import Model, Probabilities
 from jwnn.models.vector import Flat
 from jwnn.online.classifier import Classifier
 from jwnn.online.fitted import Fitted
-from jwnn.online.plants.unidentified import YoungPlant
+from jwnn.online.plants.unidentified import UnidentifiedPlant
+from jwnn.online.rows import Batch
 from jwnn.online.tables import brier, resuming
 from jwnn.online.tables import warm_up as warming
 from jwnn.online.tables.describing import uncertainty_of
@@ -58,7 +59,9 @@ def stream(
     if dynamic:
         drives = None if isinstance(inputs, int) and not inputs else _columns(inputs, "inputs", "u")
         unused = {"classes": classes, "model": model, "trainer": trainer, "loss": loss}
-        return YoungPlant.blank(drives, _columns(targets, "targets", "y"), units, seed, unused)
+        return UnidentifiedPlant.blank(
+            drives, _columns(targets, "targets", "y"), units, seed, unused
+        )
     inputs, targets = _columns(inputs, "inputs", "x"), _columns(targets, "targets", "y")
     known = None if classes is None else Labels.given(classes, targets.labels[0])
     width = known.outputs if known else len(targets.used)
@@ -70,7 +73,7 @@ def stream(
     origin = Origin(
         Probabilities(chosen) if known else chosen,
         resuming.recursive(rule),
-        np.empty((0, len(inputs.features) + width + 1)),
+        Batch.zeros(0, len(inputs.features), width),
         checked_seed(seed),
         (width,) if width > 1 else (),
         may_widen=model is None and units is None,

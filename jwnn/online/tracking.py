@@ -1,8 +1,8 @@
 """The recursive step for a world that changes: it forgets as much as the data ask for.
 
-The parameters take a random walk, P ← P + a(P₀ − P). That never leads past the prior P₀, so
-nothing winds up while the inputs stand still. The share a is zero until the `Watch` finds that θ
-lags, or that the function has changed; a shift of the level moves the bias alone.
+Process noise is added as P ← P + a(P₀ − P). That never leads past the prior P₀, so nothing winds
+up while the inputs stand still. The share a is zero until the change detector finds that θ lags,
+or that the function has changed; a shift of the level moves the bias alone.
 
 Nothing here knows a model, only residuals and gradients. P is kept plainly, so use float64.
 """
@@ -16,25 +16,27 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jwnn._support.component import Component
+from jwnn._support.products import dot, symmetric_dot
 from jwnn._support.shapes import Matrix, PerOutput, Vector
-from jwnn.online.change_detector import TINY, Measurement, Response, Watch
+from jwnn.online.change_detector import TINY, ChangeDetector, Measurement, Response
 from jwnn.scales import Scale
-from jwnn.trainers.base import State
-from jwnn.trainers.products import dot, symmetric_dot
 from jwnn.trainers.recursive import Recursive
 
 _RESOLUTION = 1e-12
 
 
-class Tracking(State):
+class Tracking(Component):
     covariance: Matrix  # may be padded with zeros, which makes it faster
     prior: Vector  # the diagonal of P₀
-    watch: Watch
+    detector: ChangeDetector
 
     def counting_on(self, earlier: "Tracking") -> "Tracking":
         """With the count of alarms that `earlier` had."""
         return self.replace(
-            watch=self.watch.replace(alarms=earlier.watch.alarms, opened=earlier.watch.opened)
+            detector=self.detector.replace(
+                alarms=earlier.detector.alarms, opened=earlier.detector.opened
+            )
         )
 
 
@@ -43,7 +45,7 @@ def start(covariance: Any, prior: Any, level: Any, noise: Any, seen: Any = 0.0) 
 
     A row of zeros in `level` means that the model has no bias for that output.
     """
-    return Tracking(covariance, prior, Watch.begin(level, noise, seen))
+    return Tracking(covariance, prior, ChangeDetector.begin(level, noise, seen))
 
 
 def pinned(covariance: NDArray, precision: NDArray) -> NDArray:
@@ -59,21 +61,25 @@ def learn(
     variances = jnp.stack([dot(g, _times(tracking.covariance, g)) for g in measurement.jacobian])
 
     # With independent noise, several outputs are as many scalar measurements.
-    def one_output(carry: tuple[Vector, Matrix], own: tuple[Scale, Watch, Measurement]) -> tuple:
-        (moved, covariance), (scale, watch, sample) = carry, own
+    def one_output(
+        carry: tuple[Vector, Matrix], own: tuple[Scale, ChangeDetector, Measurement]
+    ) -> tuple:
+        (moved, covariance), (scale, detector, sample) = carry, own
         sample = sample._replace(residual=sample.residual - dot(sample.jacobian, moved - theta))
         rule = trainer.replace(scale=scale)
-        moved, covariance, watch = _step(rule, moved, covariance, tracking.prior, watch, sample)
-        return (moved, covariance), watch
+        moved, covariance, detector = _step(
+            rule, moved, covariance, tracking.prior, detector, sample
+        )
+        return (moved, covariance), detector
 
     scales = jax.tree.map(lambda value: jnp.broadcast_to(value, variances.shape), trainer.scale)
-    begin, each = (theta, tracking.covariance), (scales, tracking.watch, measurement)
+    begin, each = (theta, tracking.covariance), (scales, tracking.detector, measurement)
     if len(variances) == 1:  # without a loop, XLA finds Pg once for both uses
-        (theta, covariance), watch = one_output(begin, jax.tree.map(lambda a: a[0], each))
-        watch = jax.tree.map(lambda a: a[None], watch)
+        (theta, covariance), detector = one_output(begin, jax.tree.map(lambda a: a[0], each))
+        detector = jax.tree.map(lambda a: a[None], detector)
     else:
-        (theta, covariance), watch = jax.lax.scan(one_output, begin, each)
-    return theta, Tracking(covariance, tracking.prior, watch), variances
+        (theta, covariance), detector = jax.lax.scan(one_output, begin, each)
+    return theta, Tracking(covariance, tracking.prior, detector), variances
 
 
 def _step(
@@ -81,19 +87,26 @@ def _step(
     theta: Vector,
     covariance: Matrix,
     prior: Vector,
-    watch: Watch,
+    detector: ChangeDetector,
     sample: Measurement,
-) -> tuple[Vector, Matrix, Watch]:
-    residual, gradient, weight, stretch, doubt, _ = sample
+) -> tuple[Vector, Matrix, ChangeDetector]:
+    residual, gradient, weight, noise_ratio, extra_variance, _ = sample
     direction = _times(covariance, gradient)
     variance = jnp.maximum(dot(gradient, direction), 0)
     # Rows that repeat exactly would take gᵀPg below what rounding leaves of it.
     resolved = variance > _RESOLUTION * dot(gradient**2, jnp.diagonal(covariance)[: len(theta)])
-    noise = jnp.sqrt((watch.noise * stretch) ** 2 + doubt)
-    pace, gain = trainer.gains(residual, variance, noise, weight * resolved)
+    noise = jnp.sqrt((detector.noise * noise_ratio) ** 2 + extra_variance)
+    moved, downdated = trainer.step(
+        _padded(theta, covariance),
+        covariance,
+        _padded(gradient, covariance),
+        residual,
+        noise,
+        weight * resolved,
+    )
 
     judged = residual / jnp.sqrt(noise**2 + variance)
-    after = watch.after_size(trainer.scale, sample, judged, prior)
+    after = detector.after_size(trainer.scale, sample, judged, prior)
     after = after.after_sign(sample, judged, jnp.stack([direction, prior * gradient]))
     calm = after, Response(*jnp.zeros(3, noise.dtype))
     after, response = jax.lax.cond(
@@ -101,14 +114,14 @@ def _step(
     )
 
     used = weight > 0
-    wanted = used * (response.opening + after.walk * noise**2)
+    wanted = used * (response.opening + after.process_noise * noise**2)
     share = jnp.minimum(wanted / (after.scope + TINY), 1)
-    root = _padded(direction, covariance) * jnp.sqrt((1 - share) * jnp.abs(gain))
-    covariance = (1 - share) * covariance - jnp.outer(jnp.sign(gain) * root, root)  # symmetric
     added = share * prior + response.level_variance * after.level**2
-    covariance = _add_to_diagonal(covariance, added, share + response.level_variance > 0)
-    theta = theta + pace * direction + response.shift * after.level
-    return theta, covariance, jax.tree.map(partial(jnp.where, used), after, watch)
+    covariance = _add_to_diagonal(
+        (1 - share) * downdated, added, share + response.level_variance > 0
+    )
+    theta = moved[: len(theta)] + response.shift * after.level
+    return theta, covariance, jax.tree.map(partial(jnp.where, used), after, detector)
 
 
 def _times(covariance: Matrix, gradient: Vector) -> Vector:

@@ -9,7 +9,7 @@ from jwnn._support.parallel import Progress, in_parallel, stage
 from jwnn._support.shapes import Params
 from jwnn.data.dataset import Data
 from jwnn.models import Linear, Model
-from jwnn.regression import kernel_ridge as detail
+from jwnn.regression import kernel_ridge
 from jwnn.regression.candidates import (
     ROUNDS,
     SEARCH_ROWS,
@@ -58,11 +58,11 @@ def fit_ensemble(
         X = sample.X[sample.held_out(fold)]
         found = [average(networks, X)] * 3
         if refinable:
-            narrow = fit_level(networks, networks, detail.NARROW, sample, rows)
+            narrow = fit_level(networks, networks, kernel_ridge.NARROW, sample, rows)
             found[1] = found[0] + narrow.predict(X)
         if rivalled:
             base = _members(line, fold)
-            wide = fit_level(base, networks, detail.WIDE, sample, rows)
+            wide = fit_level(base, networks, kernel_ridge.WIDE, sample, rows)
             found[2] = average(base, X) + wide.predict(X)
         return np.array(found)
 
@@ -74,7 +74,7 @@ def fit_ensemble(
     base = _train_on_all(line, data, trainer, seed, None) if wide else []
     members = [Member((plain + narrow) * share, trained) for share, trained in networks]
     members += [Member(wide * share, trained) for share, trained in base]
-    wanted = [(narrow, networks, detail.NARROW), (wide, base, detail.WIDE)]
+    wanted = [(narrow, networks, kernel_ridge.NARROW), (wide, base, kernel_ridge.WIDE)]
     levels = in_parallel(
         lambda one: fit_level(one[1], networks, one[2], data, data.training()).as_model(one[0]),
         [one for one in wanted if one[0]],

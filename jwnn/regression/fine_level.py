@@ -12,7 +12,7 @@ from jwnn.data.dataset import Data
 from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.models.base import Model
 from jwnn.models.fine import Fine
-from jwnn.regression import kernel_ridge as detail
+from jwnn.regression import kernel_ridge
 from jwnn.regression.candidates import Member, average
 from jwnn.regression.consensus import are_gross
 
@@ -23,7 +23,7 @@ _PASSES = 2
 
 
 class Level(NamedTuple):
-    kernel: detail.Kernel
+    kernel: kernel_ridge.Kernel
     centres: NDArray
     weights: NDArray
 
@@ -38,7 +38,7 @@ class Level(NamedTuple):
 def fit_level(
     base: Sequence[Member],
     critics: Sequence[Member],
-    start: detail.Start,
+    start: kernel_ridge.Start,
     data: Data,
     rows: NDArray,
 ) -> Level:
@@ -56,18 +56,18 @@ def fit_level(
         return X[kept], residuals[kept, 0], (weights * data.weights[rows])[kept]
 
     kept = weights > min(0.1, np.median(weights) / 2)
-    kernel = detail.learn_kernel(*problem(kept), start)
+    kernel = kernel_ridge.learn_kernel(*problem(kept), start)
     # Where the networks explain little, outliers hide among their errors, and show only now.
     for _ in range(_PASSES):
-        sizes = np.abs(detail.left_out_errors(kernel, *problem(kept)))
+        sizes = np.abs(kernel_ridge.left_out_errors(kernel, *problem(kept)))
         gross = are_gross(sizes, data) & (
             sizes > max(1, sizes.max() / 3)
         )  # not their neighbours too
         if not gross.any() or np.median(sizes) > 0.6 * np.median(np.abs(missed)):
             break
         kept[kept] = ~gross
-        kernel = detail.learn_kernel(*problem(kept), start)
-    return Level(kernel, *detail.solve(kernel, *problem(kept)))
+        kernel = kernel_ridge.learn_kernel(*problem(kept), start)
+    return Level(kernel, *kernel_ridge.solve(kernel, *problem(kept)))
 
 
 def _in_narrow_peaks(X: NDArray, residuals: NDArray, trusted: NDArray) -> NDArray:
@@ -76,12 +76,12 @@ def _in_narrow_peaks(X: NDArray, residuals: NDArray, trusted: NDArray) -> NDArra
     A resonance narrower than any unit has such shoulders. A burst of bad readings has none.
     """
     noise = np.median(np.abs(residuals)) / MEDIAN_OF_NORMAL
-    doubted = np.flatnonzero(~trusted)
-    neighbours = scipy.spatial.KDTree(X).query(X[doubted], k=range(2, min(len(X), 5) + 1))[1]
-    own, theirs = residuals[doubted, None], residuals[neighbours]
+    distrusted = np.flatnonzero(~trusted)
+    neighbours = scipy.spatial.KDTree(X).query(X[distrusted], k=range(2, min(len(X), 5) + 1))[1]
+    own, theirs = residuals[distrusted, None], residuals[neighbours]
     borne_out = (theirs * np.sign(own) > noise).sum(1) >= 3
     joined = np.abs(theirs - own) < 3 * noise + 0.4 * np.abs(own)
     reached = trusted.copy()
-    while (new := borne_out & ~reached[doubted] & (joined & reached[neighbours]).any(1)).any():
-        reached[doubted[new]] = True
+    while (new := borne_out & ~reached[distrusted] & (joined & reached[neighbours]).any(1)).any():
+        reached[distrusted[new]] = True
     return reached & ~trusted

@@ -90,14 +90,14 @@ def solve(
             scipy.linalg.cho_factor(kernel(X, X) + np.diag(1 / weights)), residuals
         )
     centres = X[np.sort(np.unique(X, axis=0, return_index=True)[1])[:MOST_CENTRES]]
-    matrix, pull = kernel(centres, centres), np.zeros(len(centres))
+    matrix, score = kernel(centres, centres), np.zeros(len(centres))
     for chunk in np.array_split(np.arange(len(X)), len(X) // 1000):
         root = np.sqrt(weights[chunk])
         basis = kernel(X[chunk], centres) * root[:, None]
         matrix += basis.T @ basis
-        pull += basis.T @ (root * residuals[chunk])
+        score += basis.T @ (root * residuals[chunk])
     matrix[np.diag_indices_from(matrix)] *= 1 + 1e-10
-    return centres, scipy.linalg.cho_solve(scipy.linalg.cho_factor(matrix), pull)
+    return centres, scipy.linalg.cho_solve(scipy.linalg.cho_factor(matrix), score)
 
 
 def left_out_errors(kernel: Kernel, X: NDArray, residuals: NDArray, weights: NDArray) -> NDArray:

@@ -119,12 +119,12 @@ def _inlier_errors(findings: Findings, uncertainty: Uncertainty) -> list[NDArray
 
 
 def _drift(data: Data, held_out: NDArray, seen_error: NDArray) -> list[str]:
-    """A note for each target whose error depends on the stretch of time."""
+    """A note for each target whose error depends on the segment of time."""
     if not data.split.in_time_order:
         return []
     rows = data.all_held_out()
-    stretches = [data.split.folds[rows] == fold for fold in range(data.fold_count)]
-    errors = np.array([robust_error(data, rows[own], held_out[own]) for own in stretches])
+    segments = [data.split.folds[rows] == fold for fold in range(data.fold_count)]
+    errors = np.array([robust_error(data, rows[own], held_out[own]) for own in segments])
     pooled = robust_error(data, rows, held_out)
     uneven = (errors.max(0) > _DRIFT * pooled) | (pooled > _DRIFT * errors.min(0))
     drifting = (uneven | (pooled > _DRIFT * seen_error)) & (pooled > data.scaling.noise_floor)
@@ -133,6 +133,6 @@ def _drift(data: Data, held_out: NDArray, seen_error: NDArray) -> list[str]:
     )
     return [
         f"The data drift: the error in {data.targets.labels[k]!r} is {seen[k]:.3g} on rows trained "
-        f"on, and {low[k]:.3g} to {high[k]:.3g} on other stretches. Later rows may differ again."
+        f"on, and {low[k]:.3g} to {high[k]:.3g} on other segments. Later rows may differ again."
         for k in np.flatnonzero(drifting)
     ]

@@ -81,8 +81,8 @@ def _named(name: str, rows: int) -> Split:
 
 def _folds(count: int, rows: int, in_time_order: bool) -> Split:
     if in_time_order:
-        folds = (np.arange(rows) * count // rows)[::-1]  # fold 0 is the latest stretch
-        return Split(folds, "unbroken stretches, since neighbouring rows are alike", True)
+        folds = (np.arange(rows) * count // rows)[::-1]  # fold 0 is the latest segment
+        return Split(folds, "unbroken segments, since neighbouring rows are alike", True)
     return Split(_shuffled(rows) % count, "rows drawn at random")
 
 

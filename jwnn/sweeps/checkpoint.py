@@ -13,6 +13,7 @@ from jwnn.sweeps import hosts
 from jwnn.sweeps.scoring import MEASURES, Task
 
 _LEAST_PAUSE = 1.0  # seconds between two writes
+_DONE, _QUICK, _MEASURES = 0, 1, slice(2, None)  # the columns of the results
 
 
 class Checkpoint:
@@ -25,15 +26,15 @@ class Checkpoint:
 
     @property
     def measures(self) -> NDArray:
-        return self._results[:, 2:]
+        return self._results[:, _MEASURES]
 
     @property
     def done(self) -> NDArray:
-        return self._results[:, 0] > 0
+        return self._results[:, _DONE] > 0
 
     @property
     def quick(self) -> NDArray:
-        return self._results[:, 1] > 0
+        return self._results[:, _QUICK] > 0
 
     def record(self, task: Task, measures: NDArray) -> None:
         self._results[task.numbers] = np.insert(measures, [0, 0], [1, task.quick], axis=1)

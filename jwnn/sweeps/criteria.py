@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from jwnn.losses import Loss
 
-# The price F of one parameter, given the number of samples K.
-PRICES: dict[str, Callable[[float], float]] = {
+# The penalty F of one parameter, given the number of samples K.
+PENALTIES: dict[str, Callable[[float], float]] = {
     "aic": lambda samples: 2.0,
     "kic": lambda samples: 3.0,
     "bic": lambda samples: np.log(samples),
@@ -19,7 +19,7 @@ PRICES: dict[str, Callable[[float], float]] = {
 def information_criterion(name: str, noise: NDArray, samples: float, parameters: int) -> float:
     """−2 ln L + F·S, for normal noise whose deviation on each target is `noise`."""
     deviance = samples * np.sum(np.log(2 * np.pi * np.e * np.square(noise)))
-    return float(deviance + PRICES[name](samples) * parameters)
+    return float(deviance + PENALTIES[name](samples) * parameters)
 
 
 def robust_aic(loss: Loss, standardised: NDArray, weights: NDArray, parameters: int) -> float:
@@ -28,6 +28,6 @@ def robust_aic(loss: Loss, standardised: NDArray, weights: NDArray, parameters: 
     def mean(values: object) -> float:
         return float(np.average(np.asarray(values), axis=0, weights=weights).mean())
 
-    price = 2 * mean(loss.influence(standardised) ** 2) / mean(loss.curvature(standardised))
+    penalty = 2 * mean(loss.influence(standardised) ** 2) / mean(loss.curvature(standardised))
     total = mean(loss.rho(standardised)) * weights.sum() * standardised.shape[1]
-    return 2 * total + price * parameters
+    return 2 * total + penalty * parameters

@@ -15,12 +15,12 @@ from jwnn.models.vector import Flat
 from jwnn.selection.defaults import choose_model, choose_trainer
 from jwnn.selection.folds import FOLDS, prepare
 from jwnn.selection.training import train
-from jwnn.sweeps.criteria import PRICES, information_criterion, robust_aic
+from jwnn.sweeps.criteria import PENALTIES, information_criterion, robust_aic
 from jwnn.sweeps.ranking import Ranking, Recipe, best_first
 from jwnn.sweeps.sweeping import sweep_prepared
 from jwnn.trainers.base import Trainer
 
-CRITERIA = (*PRICES, "robust-aic", "cross-validation")
+CRITERIA = (*PENALTIES, "robust-aic", "cross-validation")
 
 
 def choose_size(
@@ -70,7 +70,7 @@ def choose_size(
         size, residuals, noise = runs[count]
         noise = noise * data.scaling.y_spread
         values = {
-            name: information_criterion(name, noise, row_weights.sum(), size) for name in PRICES
+            name: information_criterion(name, noise, row_weights.sum(), size) for name in PENALTIES
         }
         with jax.enable_x64():
             values["robust-aic"] = robust_aic(loss, residuals / shared_noise, row_weights, size)

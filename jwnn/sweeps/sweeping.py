@@ -91,8 +91,8 @@ def sweep_prepared(
             if progress:
                 progress(finished, len(grid))
         # The shortcut is never the reason why a run is marked as diverged.
-        doubted = results.quick & np.isnan(results.measures).any(1)
-        for task, measures in scorer.score([Task(own[doubted[own]]) for own in grid.families()]):
+        diverged = results.quick & np.isnan(results.measures).any(1)
+        for task, measures in scorer.score([Task(own[diverged[own]]) for own in grid.families()]):
             results.record(task, measures)
     rows = best_first(_rows(grid, results), "error")
     return Ranking(rows, axes, lambda row: Recipe(data, *grid.as_given(row)))

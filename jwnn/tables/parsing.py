@@ -20,7 +20,7 @@ _IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 _EVERY_DIGIT: dict[str, Any] = {} if _IS_EXACT else {"float_precision": "round_trip"}
 
 
-class Block:
+class DataRows:
     """The data rows of a file. Columns are labelled by position."""
 
     def __init__(self, data: Bytes, layout: Layout) -> None:

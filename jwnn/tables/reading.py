@@ -11,7 +11,7 @@ from jwnn._support.errors import InputError, unknown
 from jwnn.tables import cells
 from jwnn.tables.decoding import Bytes, load
 from jwnn.tables.layout import Dialect, Layout, locate
-from jwnn.tables.parsing import Block
+from jwnn.tables.parsing import DataRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Table:
     notes: list[str]
     column_notes: dict[str, str]
     _refusals: dict[str, str] = field(repr=False)
-    _block: Block = field(repr=False)
+    _block: DataRows = field(repr=False)
     _kept: tuple[pd.Index, pd.Index] = field(repr=False)
 
     def select(self, names: Iterable[str]) -> pd.DataFrame:
@@ -76,7 +76,7 @@ def from_layout(
     header = layout.header + [""] * (layout.width - len(layout.header))
     names, column_notes = _distinct_names(header)
     forced = [names.index(found) for name in text for found in _matches(name, names)]
-    block = Block(data, layout)
+    block = DataRows(data, layout)
     frame = block.read(
         path.absolute() if verbatim else None, sorted({*layout.text_columns, *forced}), notes
     )
@@ -139,7 +139,7 @@ def _distinct_names(header: list[str]) -> tuple[list[str], dict[str, str]]:
     return list(names), notes
 
 
-def _without_interruptions(frame: pd.DataFrame, block: Block, notes: list[str]) -> pd.DataFrame:
+def _without_interruptions(frame: pd.DataFrame, block: DataRows, notes: list[str]) -> pd.DataFrame:
     """Drop the comments and repeated headers that a logger writes when it restarts."""
     header = block.layout.header
     is_text = [not pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
@@ -157,7 +157,7 @@ def _without_interruptions(frame: pd.DataFrame, block: Block, notes: list[str]) 
     return frame[~unwanted]
 
 
-def _without_padding(frame: pd.DataFrame, block: Block, notes: list[str]) -> pd.DataFrame:
+def _without_padding(frame: pd.DataFrame, block: DataRows, notes: list[str]) -> pd.DataFrame:
     """Drop columns with neither name nor data: margins, and what trailing separators leave."""
     header = block.layout.header
     nameless = [index for index in range(frame.shape[1]) if not any(header[index : index + 1])]

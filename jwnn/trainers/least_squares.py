@@ -64,9 +64,9 @@ class LeastSquares(Trainer):
         before = residuals(flat, theta, rows)
         judged = before / state.noise[None]
         trust = jnp.maximum(self.loss.weight(judged), state.convex * Huber().weight(judged))
-        curvature, pull = normal_equations(flat, theta, rows.X, before, rows.weights * trust)
+        curvature, score = normal_equations(flat, theta, rows.X, before, rows.weights * trust)
         penalty = self.ridge * jnp.eye(flat.size, dtype=theta.dtype)
-        theta += solve(curvature + penalty, (pull - self.ridge * theta)[:, None])[:, 0]
+        theta += solve(curvature + penalty, (score - self.ridge * theta)[:, None])[:, 0]
 
         after = residuals(flat, theta, rows)
         noise = self._revise(state.noise, after, rows)

@@ -109,16 +109,16 @@ class LevenbergMarquardt(Trainer):
 
         before = residuals_at(theta)
         weights = counts * loss.weight(before / noise) / noise**2
-        curvature, pull = normal_equations(flat, theta, rows.X, before, weights)
+        curvature, score = normal_equations(flat, theta, rows.X, before, weights)
         sensitivity = jnp.maximum(state.sensitivity, jnp.diag(curvature))
         free = flat.physical() | (self.prior is None)
         metric = jnp.where(free, sensitivity, jnp.diag(curvature).mean(where=~free))
         curvature += jnp.diag(precision)
-        pull -= precision * (theta - state.prior_mean)
+        score -= precision * (theta - state.prior_mean)
         found = _search(
             _Search(theta, before, state.damping, 0 * state.damping),
             curvature,
-            pull,
+            score,
             jnp.where(metric > 0, metric, 1),
             residuals_at,
             cost,
@@ -167,7 +167,7 @@ class LevenbergMarquardt(Trainer):
 def _search(
     start: _Search,
     curvature: Matrix,
-    pull: Vector,
+    score: Vector,
     metric: Vector,
     residuals_at: Callable[[Vector], PerCell],
     cost: Callable[[Vector, PerCell], Scalar],
@@ -178,12 +178,12 @@ def _search(
     def attempt(search: _Search) -> _Search:
         damped = search.damping * metric
         factor = jax.lax.linalg.cholesky(curvature + jnp.diag(damped), symmetrize_input=False)
-        step = cho_solve((factor, True), pull)
+        step = cho_solve((factor, True), score)
         theta = start.theta + step
         residuals = residuals_at(theta)
         gain = start_cost - cost(theta, residuals)
         # Nielsen's rule: the better the quadratic model foretold the gain, the less damping.
-        foretold = jnp.sum(step * (pull + damped * step)) / 2
+        foretold = jnp.sum(step * (score + damped * step)) / 2
         relief = jnp.maximum(1 / 3, 1 - (2 * gain / foretold - 1) ** 3)
         accepted = _Search(theta, residuals, jnp.maximum(search.damping * relief, 1e-18), gain)
         refused = search._replace(damping=jnp.minimum(search.damping * 4, 1e6))
@@ -194,4 +194,4 @@ def _search(
 
     found = jax.lax.scan(until_accepted, start, length=_TRIES)[0]
     # No step can mend a start whose cost is not finite. NaN carries that to the status.
-    return found._replace(gain=found.gain + 0 * start_cost + 0 * pull.sum())
+    return found._replace(gain=found.gain + 0 * start_cost + 0 * score.sum())

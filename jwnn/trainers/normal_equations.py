@@ -49,9 +49,9 @@ def normal_equations(
     cells = Rows(X, residuals.reshape(len(X), -1), weights.reshape(len(X), -1))
     chunks = cells.in_blocks(_chunk(len(X), _most_rows(flat.size, cells, len(residuals))))
     start = bands, jnp.zeros(flat.size, X.dtype)
-    bands, pull = jax.lax.scan(add_unless_weightless, start, chunks)[0]
+    bands, score = jax.lax.scan(add_unless_weightless, start, chunks)[0]
     lower = jnp.concatenate([jnp.pad(b, ((0, 0), (0, flat.size - b.shape[1]))) for b in bands])
-    return jnp.where(jnp.tri(flat.size, dtype=bool), lower, lower.T), pull
+    return jnp.where(jnp.tri(flat.size, dtype=bool), lower, lower.T), score
 
 
 def solve(matrix: Matrix, columns: Array) -> Array:
@@ -66,7 +66,7 @@ def solve(matrix: Matrix, columns: Array) -> Array:
 def _most_rows(parameters: int, cells: Rows, samples: int) -> int:
     """In a chunk: enough for a fast product, and few enough that most padding is skipped."""
     rows, width = cells.y.shape
-    enough = (128 if parameters < 400 else 256) * rows // samples  # a row may be a long stretch
+    enough = (128 if parameters < 400 else 256) * rows // samples  # a row may be a long segment
     return max(8, enough, min(rows // 12, _CHUNK_CELLS // (parameters * width)))
 
 

@@ -59,9 +59,9 @@ class GradientRule(Trainer, listed=False):
             theta, state = carry
             prediction, jacobian = flat.linearize(theta, sample.X)
             residual = sample.y - prediction
-            pull = sample.weights * self.loss.weight(residual / state.noise) * residual
+            influence = sample.weights * self.loss.weight(residual / state.noise) * residual
             sizes, energy = self.step_sizes(flat, theta, state.energy, jacobian, sample)
-            theta = theta + sizes * (pull[:, None] * jacobian).sum(0)
+            theta = theta + sizes * (influence[:, None] * jacobian).sum(0)
             noise = self.scale.follow(state.noise, residual, sample.weights, state.seen)
             state = GradientState(energy, noise, state.seen + sample.weights)
             return (theta, state), mean_absolute(residual, sample.weights)

@@ -1,5 +1,6 @@
 """Robust recursive Gauss–Newton: Rudenko and Bezsonov's (18) to (21), as one scan."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, cast
 
@@ -9,18 +10,17 @@ from jax import Array
 
 from jwnn._support.component import static
 from jwnn._support.errors import InputError, unknown
+from jwnn._support.products import dot, symmetric_dot
 from jwnn._support.shapes import Matrix, Number, Params, PerOutput, Scalar, Vector
 from jwnn.losses import Loss, Welsch
 from jwnn.models.base import Growable, Model
 from jwnn.models.vector import Flat
 from jwnn.scales import Learnt, Scale
+from jwnn.trainers._fast import blocks, deferred
+from jwnn.trainers._fast.square_root import expand, prior
 from jwnn.trainers.base import Rows, State, Trainer, mean_absolute
-from jwnn.trainers.blocks import Banded
-from jwnn.trainers.covariance import Covariance, expand, prior
 from jwnn.trainers.growth import GrowthRule, GrowthState
-from jwnn.trainers.products import dot
 
-_WAITING_DOWNDATES = 8
 _LEAST_VARIANCE = 1e-6
 
 
@@ -37,7 +37,7 @@ class RecursiveState(State):
 
 class _Carry(NamedTuple):
     theta: Vector
-    covariance: Covariance
+    covariance: Any  # in the form that the step takes
     noise: PerOutput
     seen: PerOutput
     growth: GrowthState | None
@@ -82,6 +82,27 @@ class Recursive(Trainer):
         if self.growth and self.block > 1:
             raise InputError("Growth needs the exact step; leave block at 1.")
 
+    def step(
+        self, theta: Vector, P: Matrix, g: Vector, e: Scalar, noise: Scalar, weight: Scalar
+    ) -> tuple[Vector, Matrix]:
+        """The two equations above, for one measurement."""
+        Pg = symmetric_dot(P, g)
+        step_size, gain = self.gains(e, jnp.maximum(dot(g, Pg), 0), noise, weight)
+        return theta + step_size * Pg, P - gain * jnp.outer(Pg, Pg)
+
+    def gains(
+        self, e: Scalar, variance: Scalar, noise: Scalar, weight: Scalar
+    ) -> tuple[Scalar, Scalar]:
+        """ρ′(e) and h, each over σ² + h gᵀPg, where gᵀPg is `variance`. Every form shares this."""
+        standardised = e / self.scale.yardstick(noise, variance)
+        omega = weight * self.loss.weight(standardised)
+        h = omega if self.form == "weight" else weight * self.loss.curvature(standardised)
+        h -= self._forgotten(variance, noise, weight)
+        denominator = noise**2 + h * variance
+        # Past zero, P is no longer a covariance. NaN carries that to the status.
+        denominator = jnp.where(denominator > 0, denominator, jnp.nan)
+        return omega * e / denominator, h / denominator
+
     def init(self, model: Model, params: Params, rows: Rows) -> RecursiveState:
         if self.growth and not isinstance(model, Growable):
             raise InputError(f"The {model.name} model has no local units, so it cannot grow.")
@@ -93,28 +114,24 @@ class Recursive(Trainer):
     def update(
         self, model: Model, params: Params, state: RecursiveState, rows: Rows
     ) -> tuple[Params, RecursiveState, Array]:
-        if self.block > 1:
-            return self._update_in_blocks(Flat(model, params), params, state, rows)
         if state.growth:
             units = jnp.arange(cast(Growable, model).centres(params).shape[1], dtype=jnp.int32)
             params = cast(Growable, model).silence(params, units >= state.growth.units)
         flat = Flat(model, params)
-        count, outputs = rows.y.shape
-        block = min(count, max(1, _WAITING_DOWNDATES // outputs))
+        start = _Carry(flat.flatten(params), state.matrix, state.noise, state.seen, state.growth)
+        if self.block > 1:
+            end, errors = blocks.scan(self.gains, self.scale, flat, self.block, start, rows)
+        else:
+            learn = partial(self._learn_sample, partial(deferred.step, self.gains), flat)
+            end, errors = deferred.scan(learn, start, rows)
+        state = RecursiveState(end.covariance, end.noise, end.seen, end.growth)
+        return flat.unflatten(end.theta), state, errors
 
-        def learn_block(carry: _Carry, samples: Rows) -> tuple[_Carry, Array]:
-            carry, errors = jax.lax.scan(partial(self._learn_sample, flat), carry, samples)
-            return carry._replace(covariance=carry.covariance.settle()), errors
-
-        covariance = Covariance.open(state.matrix, block * outputs)
-        start = _Carry(flat.flatten(params), covariance, state.noise, state.seen, state.growth)
-        end, errors = jax.lax.scan(learn_block, start, rows.in_blocks(block))
-        matrix = end.covariance.matrix[: flat.size, : flat.size]
-        state = RecursiveState(matrix, end.noise, end.seen, end.growth)
-        return flat.unflatten(end.theta), state, errors.ravel()[:count]
-
-    def _learn_sample(self, flat: Flat, carry: _Carry, sample: Rows) -> tuple[_Carry, Scalar]:
-        theta, covariance, noise, seen, growth = carry
+    def _learn_sample(
+        self, step: Callable, flat: Flat, carry: _Carry, sample: Rows
+    ) -> tuple[_Carry, Scalar]:
+        """`step` is `self.step`, or a fast form of it that suits the covariance in `carry`."""
+        theta, P, noise, seen, growth = carry
         prediction, jacobian = flat.linearize(theta, sample.X)
         residual = sample.y - prediction
         if growth:
@@ -122,91 +139,22 @@ class Recursive(Trainer):
             jacobian = jnp.where(owners.astype(jnp.int32)[None] < growth.units, jacobian, 0)
 
         # With independent noise, several outputs are as many scalar measurements.
-        for output, gradient in enumerate(jacobian):
-            explained = gradient @ (theta - carry.theta) if output else 0
-            theta, covariance = self._step(
-                theta,
-                covariance,
-                gradient,
-                residual[output] - explained,
-                noise[output],
-                sample.weights[output],
-            )
+        for k, g in enumerate(jacobian):
+            e = residual[k] - (g @ (theta - carry.theta) if k else 0)
+            theta, P = step(theta, P, g, e, noise[k], sample.weights[k])
 
         noise = self.scale.follow(noise, residual, sample.weights, seen)
-        after = _Carry(theta, covariance, noise, seen + sample.weights, growth)
+        after = _Carry(theta, P, noise, seen + sample.weights, growth)
         if growth:
             after = self._grow(flat, carry, after, sample, residual)
         return after, mean_absolute(residual, sample.weights)
 
-    def _step(
-        self,
-        theta: Vector,
-        covariance: Covariance,
-        gradient: Vector,
-        residual: Scalar,
-        noise: Scalar,
-        weight: Scalar,
-    ) -> tuple[Vector, Covariance]:
-        projection = covariance.project(gradient)
-        pace, gain = self.gains(residual, projection.variance, noise, weight)
-        return (
-            theta + projection.direction[: len(theta)] * pace,
-            covariance.downdate(projection, gain),
-        )
-
-    def gains(
-        self, residual: Scalar, variance: Scalar, noise: Scalar, weight: Scalar
-    ) -> tuple[Scalar, Scalar]:
-        """The factors of Pg in the step of θ, and of Pg gᵀP in that of P."""
-        judged = residual / self.scale.yardstick(noise, variance)
-        trust = weight * self.loss.weight(judged)
-        curvature = trust if self.form == "weight" else weight * self.loss.curvature(judged)
-        # Rows that are rejected add nothing back, so forgetting stops at a doubt as large as σ.
-        fading = jnp.where(variance < noise**2, 1 - self.forgetting, 0)
-        forgotten = fading * jnp.minimum(weight, 1) * noise**2
+    def _forgotten(self, variance: Scalar, noise: Scalar, weight: Scalar) -> Scalar:
+        """What directional forgetting takes from h."""
+        # Rows that are rejected add nothing back, so forgetting stops at a variance of σ².
+        share = jnp.where(variance < noise**2, 1 - self.forgetting, 0) * jnp.minimum(weight, 1)
         # The floor keeps a gradient that all but vanishes from opening P without bound.
-        kept = curvature - forgotten / (variance + _LEAST_VARIANCE * noise**2)
-        denominator = noise**2 + kept * variance
-        # Past zero, P is no longer a covariance. NaN carries that to the status.
-        denominator = jnp.where(denominator > 0, denominator, jnp.nan)
-        return trust * residual / denominator, kept / denominator
-
-    def _update_in_blocks(
-        self, flat: Flat, params: Params, state: RecursiveState, rows: Rows
-    ) -> tuple[Params, RecursiveState, Array]:
-        covariance = Banded.open(state.matrix, self.block * rows.y.shape[1])
-        start = flat.flatten(params), covariance, state.noise, state.seen
-        blocks = rows.in_blocks(self.block)
-        end, errors = jax.lax.scan(partial(self._learn_block, flat), start, blocks)
-        theta, covariance, noise, seen = end
-        state = RecursiveState(covariance.close(flat.size), noise, seen, None)
-        return flat.unflatten(theta), state, errors.ravel()[: len(rows.X)]
-
-    def _learn_block(self, flat: Flat, carry: Any, samples: Rows) -> tuple[Any, Array]:
-        """The same recursion, on the model as it is linearised at the start of the block."""
-        theta, covariance, noise, seen = carry
-        predictions, jacobians = jax.vmap(flat.linearize, (None, 0))(theta, samples.X)
-        covariance, block = covariance.project(jacobians.reshape(-1, flat.size))
-        indices = jnp.arange(samples.y.size, dtype=jnp.uint32).reshape(samples.y.shape)
-
-        def learn(carry: Any, sample: tuple[Array, PerOutput, PerOutput]) -> tuple[Any, Scalar]:
-            # `moved` is the step of θ so far, laid out like a row of the block.
-            (block, moved, noise, seen), (indices, residual, weights) = carry, sample
-            met = residual - jnp.stack([moved[index] for index in indices])
-            for output, index in enumerate(indices):
-                row, variance = block.row(index)
-                left = residual[output] - moved[index]
-                pace, gain = self.gains(left, variance, noise[output], weights[output])
-                block, moved = block.downdate(index, row, variance, gain), moved + pace * row
-            noise = self.scale.follow(noise, met, weights, seen)
-            return (block, moved, noise, seen + weights), mean_absolute(met, weights)
-
-        start = block, jnp.zeros_like(block.rows[0]), noise, seen
-        each = indices, samples.y - predictions, samples.weights
-        (block, moved, noise, seen), errors = jax.lax.scan(learn, start, each)
-        step = dot(block.directions, moved[indices.size : 2 * indices.size])
-        return (theta + step[: flat.size], covariance.downdate(block), noise, seen), errors
+        return share * noise**2 / (variance + _LEAST_VARIANCE * noise**2)
 
     def _grow(
         self, flat: Flat, before: _Carry, after: _Carry, sample: Rows, residual: PerOutput

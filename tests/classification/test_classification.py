@@ -94,7 +94,7 @@ def test_calibration_recovers_temperature_and_doubt():
     classes = (truth(scores).cumsum(1) < rng.random((4000, 1))).sum(1)
     plain = Calibration(truth.shares)
     fitted = plain.fitted(scores, classes, np.ones(4000))
-    assert (fitted.temperature, fitted.doubt) == pytest.approx((3, 0.2), rel=0.2)
+    assert (fitted.temperature, fitted.label_noise) == pytest.approx((3, 0.2), rel=0.2)
     assert measures(fitted(scores), classes)["calibration"] < 0.025
     assert measures(plain(scores), classes)["calibration"] > 0.15
 

@@ -42,9 +42,7 @@ def test_100_kills_at_random_moments_leave_a_model_that_loads(work, tmp_path, mo
     monkeypatch.setenv("JAX_ENABLE_COMPILATION_CACHE", "true")
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "cache"))
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        ["jwnn.storage", "jwnn.regression.fitting", "jwnn.tables", "pytest"]
-    )
+    context.set_forkserver_preload(["jwnn.storage", "jwnn.tables", "pytest"])
     path, rng = tmp_path / "model.npz", random.Random(0)
     table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": Y})
     pd.concat([table] * 20).to_csv(tmp_path / "rows.csv", index=False)

@@ -12,7 +12,7 @@ import jwnn
 from jwnn import export
 from jwnn.data.columns import Columns, Numbers
 from jwnn.data.scaling import Scaling
-from jwnn.identification.ensemble import Committee, Group
+from jwnn.identification.ensemble import Ensemble, Group
 from jwnn.identification.realisation import System
 from jwnn.identification.structures import Signals, Structure, starting
 
@@ -42,11 +42,11 @@ def random_plant(inputs):
         inputs=columns("uv"[:inputs]),
         targets=columns("yz"),
         scaling=Scaling(*x_units, *y_units),
-        committee=Committee(groups, signals.warmup),
+        ensemble=Ensemble(groups, signals.warmup),
         summary=SimpleNamespace(dt=0.5),
         gate=np.ones(2),
         output_shape=(2,),
-        outlook=None,
+        forecast_errors=None,
         input_range=None,
         output_range=None,
     )

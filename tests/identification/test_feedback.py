@@ -33,11 +33,11 @@ def test_sensitivities_are_the_derivatives_and_padding_changes_nothing(form):
         system = realisation.subspace(records, records.live, 2, (0,), 5, 1e-12)
     params = starting(small, system._replace(gain=system.gain + 0.1), rng)
     params["network"][0]["units"]["weights"] += 1e-4
-    stretches = cut(records, records.live, 2, 40, SIGNALS.warmup)
+    segments = cut(records, records.live, 2, 40, SIGNALS.warmup)
 
     def evaluated(structure, params):
         model = structure.model(SIGNALS)
-        flat, x = Flat(model, params), stretches.rows(model, (0,))[1]
+        flat, x = Flat(model, params), segments.rows(model, (0,))[1]
         return flat, x, *jax.jit(flat.linearize)(flat.flatten(params), x)
 
     with jax.enable_x64():
@@ -56,13 +56,13 @@ def test_sensitivities_are_the_derivatives_and_padding_changes_nothing(form):
 
 
 @given(st.lists(st.integers(20, 150), min_size=2, max_size=5), st.integers(30, 90))
-def test_stretches_cover_each_sample_once_and_cross_no_gap(lengths, steps):
+def test_segments_cover_each_sample_once_and_cross_no_gap(lengths, steps):
     rng = np.random.default_rng(0)
     records = records_of(*(rng.standard_normal((2, length)) for length in lengths))
-    stretches = cut(records, records.live, needed(records.live, steps, 10), steps, 10)
-    assert records.live[stretches.samples].all()
-    assert (np.diff(stretches.samples)[stretches.inside[:, 1:]] == 1).all()
-    counts = np.bincount(stretches.samples.ravel(), stretches.weights(0).ravel())
+    segments = cut(records, records.live, needed(records.live, steps, 10), steps, 10)
+    assert records.live[segments.samples].all()
+    assert (np.diff(segments.samples)[segments.inside[:, 1:]] == 1).all()
+    counts = np.bincount(segments.samples.ravel(), segments.weights(0).ravel())
     np.testing.assert_allclose(counts, np.isfinite(records.measured[:, 0]))
 
 

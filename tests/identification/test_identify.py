@@ -219,9 +219,9 @@ def test_less_history_than_the_lags_need_says_how_much(line, cycle):
 
 
 def test_a_simulation_that_diverges_is_reported(line):
-    (group,) = line.committee.groups
+    (group,) = line.ensemble.groups
     wild = group.replace(params=group.params | {"linear": 1.5 * group.params["linear"]})
-    unstable = line.replace(committee=line.committee.replace(groups=(wild,)))
+    unstable = line.replace(ensemble=line.ensemble.replace(groups=(wild,)))
     u, y, _ = record("linear")
     with pytest.raises(jwnn.DivergenceError, match="diverges"):
         unstable.simulate(u, y[:50])

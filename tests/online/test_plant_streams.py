@@ -12,7 +12,7 @@ from jwnn._support.errors import InputError
 from jwnn.cli import main
 from jwnn.identification import realisation, structures
 from jwnn.metrics import rmse
-from jwnn.models.feedback.base import Stretch
+from jwnn.models.feedback.base import Segment
 from jwnn.online.plants import ends
 from jwnn.online.plants.clock import Clock
 
@@ -57,7 +57,7 @@ def line():
 
 
 @pytest.fixture(scope="module")
-def committee():
+def ensemble():
     settings = {"order": 2, "delay": 0, "units": 4, "polynomial": False}
     return jwnn.identify(*record(saturated, seed=0, count=300)[:2], **settings)
 
@@ -67,7 +67,7 @@ def forecaster():
     return jwnn.identify(None, series(0, 300), lags=2, units=0)
 
 
-@pytest.mark.parametrize(("name", "system"), [("line", plants.resonance), ("committee", saturated)])
+@pytest.mark.parametrize(("name", "system"), [("line", plants.resonance), ("ensemble", saturated)])
 def test_more_rows_with_spikes_and_gaps_improve_the_free_run(name, system, request):
     before = request.getfixturevalue(name)
     u, y, _ = record(system, count=1500)
@@ -93,7 +93,7 @@ def test_more_rows_with_spikes_and_gaps_improve_the_free_run(name, system, reque
         ("line", lambda u: plants.resonance(u) + 50 * NOISE),
         ("line", lambda u: 3 * plants.resonance(u)),
         ("line", lambda u: scipy.signal.lfilter([0, 0.12, 0.1], [1, -1.4, 0.62], u)),
-        ("committee", lambda u: 1.5 * saturated(u) - 2),
+        ("ensemble", lambda u: 1.5 * saturated(u) - 2),
     ],
     ids=["offset", "gain", "dynamics", "a new sensor on a nonlinear plant"],
 )
@@ -242,10 +242,10 @@ def test_gains_and_offsets_fold_exactly_into_a_member(form, x64):
     own = {name: rng.uniform(0.5, 1.5, 2) for name in ("u_gain", "u_offset", "y_gain", "y_offset")}
     state, drive, nothing = rng.normal(size=model.order), rng.normal(size=4), np.zeros(2)
 
-    inner = Stretch(ends.inner_drive(own, drive), nothing, nothing)
+    inner = Segment(ends.inner_drive(own, drive), nothing, nothing)
     expected, y = model.step(params, ends.inner_state(model, own, state), inner)
     found = model.step(
-        jax.jit(ends.folded)(model, own, params), state, Stretch(drive, nothing, nothing)
+        jax.jit(ends.folded)(model, own, params), state, Segment(drive, nothing, nothing)
     )
     np.testing.assert_allclose(found[1], ends.outer_y(own, y))
     np.testing.assert_allclose(ends.inner_state(model, own, found[0]), expected)

@@ -40,7 +40,7 @@ def error(fitted, truth=wave, at=UNSEEN):
 
 
 def alarms(fitted):
-    return fitted.state.tracking.watch.alarms.sum()
+    return fitted.state.tracking.detector.alarms.sum()
 
 
 X, Y = draw(2000, seed=0)

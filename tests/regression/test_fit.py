@@ -183,7 +183,7 @@ def test_given_validation_rows_are_never_trained_on(wave, fitted):
     assert wave.error(judged) < 0.1
 
 
-def test_a_loggers_rows_are_held_out_in_stretches_but_a_sorted_curve_is_not(wave):
+def test_a_loggers_rows_are_held_out_in_segments_but_a_sorted_curve_is_not(wave):
     walks = np.random.default_rng(0).normal(size=(300, 3)).cumsum(0)
     assert held_out_rows(walks[:, :2], walks[:, 2], None)[0] == list(range(240, 300))
     x = np.sort(wave.X[:, 0])

@@ -1,15 +1,14 @@
 import io
 import json
-import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import jax
 import numpy as np
 import pandas as pd
 import pytest
+from archives import rewrite
 
 import jwnn
 
@@ -23,14 +22,6 @@ def fitted(wave):
 def path(fitted, tmp_path):
     jwnn.save(fitted, tmp_path / "model.npz")
     return tmp_path / "model.npz"
-
-
-def rewrite(path, change):
-    with np.load(path) as archive:
-        arrays = dict(archive)
-    header = json.loads(arrays["header"].item())
-    change(header, arrays)
-    np.savez(path, **arrays | {"header": np.array(json.dumps(header).encode())})
 
 
 def test_a_saved_model_is_the_live_one(wave, tmp_path):
@@ -79,7 +70,7 @@ def claim_a_huge_array(path):
 
 
 def shrink_weights(header, arrays):
-    key = next(key for key in arrays if key.endswith("units.weights"))
+    key = header["predictor"]["parameters"]["entries"]["units"]["entries"]["weights"]["entry"]
     arrays[key] = arrays[key][:-1]
 
 
@@ -95,58 +86,15 @@ def shrink_weights(header, arrays):
         (claim_a_huge_array, "damaged"),
         (lambda path: rewrite(path, shrink_weights), "damaged"),
         (lambda path: rewrite(path, lambda header, _: header.update(jwnn=99)), "Upgrade jwnn"),
-        (lambda path: rewrite(path, lambda h, _: h["content"].update(name="new")), "needs the"),
+        (lambda path: rewrite(path, lambda h, _: h["learning"].update(version=99)), "Upgrade"),
+        (lambda path: rewrite(path, lambda h, _: h["predictor"].update(type="new")), "newer jwnn"),
+        (lambda path: rewrite(path, lambda h, _: h["predictor"].update(more=1)), "`more`"),
+        (lambda path: rewrite(path, lambda h, _: h.update(learning=None)), "lacks the state"),
     ],
 )
 def test_unusable_files_are_refused(path, damage, message):
     damage(path)
     with pytest.raises(jwnn.InputError, match=message):
-        jwnn.load(path)
-
-
-def edit(*trail, to):
-    def change(header, arrays):
-        node = header["content"]
-        for key in trail[:-1]:
-            node = node["fields"][key] if isinstance(key, str) else node["tuple"][key]
-        old = node["fields"][trail[-1]]
-        if callable(to):
-            arrays[old["array"]] = to(arrays[old["array"]])
-        else:
-            node["fields"][trail[-1]] = to
-
-    return change
-
-
-@pytest.mark.parametrize(
-    ("kind", "change"),
-    [
-        ("growth", edit("targets", to=7)),
-        ("growth", edit("trainer", "scale", "rate", to=None)),
-        ("growth", edit("uncertainty", "noises", 0, "mixture", to={"dict": {}})),
-        ("growth", edit("uncertainty", "noises", 0, "heights", to=lambda a: np.vstack([a, a]))),
-        ("growth", edit("uncertainty", "posteriors", 0, "covariance", to=np.ravel)),
-        ("density", edit("inputs", "used", to={"tuple": []})),
-        ("stream", edit("inputs", "used", 0, "label", to="other")),
-        ("stream", edit("state", "tracking", "watch", "strays", to=lambda a: a.astype("S"))),
-        ("updated-classifier", edit("state", "errors", "heights", to=np.transpose)),
-        ("growth", edit("trainer", "scale", "floor", to=[])),
-        ("stream", edit("state", "errors", "rows", to=lambda a: a * np.nan)),
-        ("state-space", edit("outlook", "carry", to=np.transpose)),
-        ("growth", edit("uncertainty", "noises", 0, "level", to=np.ravel)),
-        ("narx", edit("committee", "groups", 0, "params", to={})),
-        ("series", edit("output_range", to=np.bool_)),
-        ("series", edit("summary", to=[])),
-        ("narx", edit("sample", to=None)),
-        ("updated-plant", edit("learning", "predictor", "recent", to=np.float16)),
-        ("updated-plant", edit("learning", "rows", to=lambda a: a[1:])),
-        ("young-plant", edit("youth", "inputs", to=2)),
-    ],
-)
-def test_parts_that_do_not_fit_are_refused_on_loading_and_not_in_use(tmp_path, kind, change):
-    path = shutil.copy(Path(__file__).parents[1] / f"models/format-1-{kind}.npz", tmp_path)
-    rewrite(path, change)
-    with pytest.raises(jwnn.InputError, match="damaged"):
         jwnn.load(path)
 
 

@@ -1,31 +1,59 @@
 """Files written by earlier releases keep opening, and predict what they did then."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.signal
+from archives import STORED
 
 import jwnn
 
-FOLDER = Path(__file__).parents[1] / "models"
-EXPECTED = json.loads((FOLDER / "expected.json").read_text("utf-8"))
-LEARNERS = json.loads((FOLDER / "learners.json").read_text("utf-8"))
+EXPECTED = json.loads((STORED / "expected.json").read_text("utf-8"))
+LEARNERS = json.loads((STORED / "learners.json").read_text("utf-8"))
+TABLES = EXPECTED["outputs"]
 
 
-@pytest.mark.parametrize("name", EXPECTED["outputs"])
-def test_stored_model_opens_whole(name):
-    stored = jwnn.load(FOLDER / name)
+def files(names):
+    """Each model is kept in every format, and the expected figures stand under its first name."""
+    kinds = [name.removeprefix("format-1-") for name in names]
+    return pytest.mark.parametrize(
+        ("file", "name"),
+        [(f"format-{k}-{own}", f"format-1-{own}") for k in (1, 2) for own in kinds],
+    )
+
+
+def test_no_stored_file_is_left_untested():
+    tested = {file for file, _ in files([*TABLES, *LEARNERS]).args[1]}
+    assert tested == {path.name for path in STORED.glob("*.npz")}
+
+
+@files(TABLES)
+def test_stored_model_opens_whole(file, name):
+    stored = jwnn.load(STORED / file)
     found = stored.tabulate(pd.DataFrame(EXPECTED["inputs"]))
-    assert list(found) == list(EXPECTED["outputs"][name])
-    for column, expected in EXPECTED["outputs"][name].items():
+    assert list(found) == list(TABLES[name])
+    for column, expected in TABLES[name].items():
         if isinstance(expected[0], str):
             assert found[column].tolist() == expected
         else:
-            np.testing.assert_allclose(found[column], expected, rtol=1e-6, atol=1e-9)
+            np.testing.assert_allclose(found[column], expected, rtol=1e-9, atol=1e-9)
     assert stored.summary.rows_used == 80
+
+
+@pytest.mark.long  # each kind compiles a step of its own
+@files(name for name in TABLES if "density" not in name)
+def test_stored_model_goes_on_learning(file, name):
+    stored, rng = jwnn.load(STORED / file), np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.uniform(0.5, 3, 900), "kind": rng.choice(["a", "b"], 900)})
+    if isinstance(stored, jwnn.Classifier):
+        y, figure = np.where(stored.predict(X) == "low", "high", "low"), "log_loss"
+    else:
+        y, figure = 3 - X["age"] + rng.normal(0, 0.05, 900), "rmse"
+    after = stored.update(X, y)
+    assert after.score(X, y)[figure][0] < 0.2 * stored.score(X, y)[figure][0]
+    assert after.summary.rows_used == stored.summary.rows_used + 900
 
 
 def curve(seed, rows):
@@ -62,17 +90,17 @@ def answers(stored):
     return stored.forecast(y, 4, level=0.95)
 
 
-@pytest.mark.parametrize("name", LEARNERS)
-def test_stored_learner_says_what_it_did(name):
-    found = np.ravel(answers(jwnn.load(FOLDER / name)))
-    np.testing.assert_allclose(found, LEARNERS[name], rtol=1e-6, atol=1e-9, equal_nan=False)
+@files(LEARNERS)
+def test_stored_learner_says_what_it_did(file, name):
+    found = np.ravel(answers(jwnn.load(STORED / file)))
+    np.testing.assert_allclose(found, LEARNERS[name], rtol=1e-9, atol=1e-9, equal_nan=False)
 
 
 @pytest.mark.long  # each kind compiles a step of its own
-@pytest.mark.parametrize("name", LEARNERS)
-def test_stored_learner_goes_on_learning(name):
+@files(LEARNERS)
+def test_stored_learner_goes_on_learning(file, name):
     """The world has changed since the file was written, so a model that stood still would fail."""
-    stored = jwnn.load(FOLDER / name)
+    stored = jwnn.load(STORED / file)
     x, y = curve(7, 900) if isinstance(stored, jwnn.Fitted | jwnn.Classifier) else tank(7, 900)
     if isinstance(stored, jwnn.Classifier):
         y = labels(1 - np.abs(x))

@@ -1,1 +1,1 @@
-"""Models with feedback. To a trainer, one stretch of a record is one row."""
+"""Models with feedback. To a trainer, one segment of a record is one row."""

@@ -14,15 +14,15 @@ from jwnn.models.network import dot
 from jwnn.models.vector import Flat
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """Consecutive samples, with time on the first axis."""
 
     drive: Array  # the inputs, newest first, at each lag
     measured: Array
     trust: Array  # 1 where the model may read `measured`, and 0 where it is on its own
 
-    def first(self, steps: int) -> "Stretch":
-        return Stretch(*(part[:steps] for part in self))
+    def first(self, steps: int) -> "Segment":
+        return Segment(*(part[:steps] for part in self))
 
 
 class Feedback(Model, listed=False):
@@ -31,7 +31,7 @@ class Feedback(Model, listed=False):
         v = bias + linear·z + gain ∘ exit·network(entry·z)
 
     whose first entries are the output. A form says how v gives the next state. `apply` takes a
-    `Stretch` as one flat row, so a trainer that knows nothing of time minimises simulation error.
+    `Segment` as one flat row, so a trainer that knows nothing of time minimises simulation error.
     """
 
     network: Model | None
@@ -39,7 +39,7 @@ class Feedback(Model, listed=False):
     drives: int = static()
     outputs: int = static()
 
-    def start(self, params: Params, stretch: Stretch) -> Array:
+    def start(self, params: Params, segment: Segment) -> Array:
         """The state before the first sample."""
         raise NotImplementedError
 
@@ -47,7 +47,7 @@ class Feedback(Model, listed=False):
         """The next state. This is linear, so it also advances derivatives, on a second axis."""
         raise NotImplementedError
 
-    def sensitivities(self, params: Params, stretch: Stretch) -> tuple[Array, Array]:
+    def sensitivities(self, params: Params, segment: Segment) -> tuple[Array, Array]:
         """The outputs, and their Jacobian (steps, outputs, parameters)."""
         raise NotImplementedError
 
@@ -67,22 +67,22 @@ class Feedback(Model, listed=False):
         is_state = np.arange(self.order + self.drives) < self.order
         return jnp.where(is_state, 1, params[FIXED].get("driven", 1))
 
-    def step(self, params: Params, state: Array, sample: Stretch) -> tuple[Array, Array]:
+    def step(self, params: Params, state: Array, sample: Segment) -> tuple[Array, Array]:
         """The next state, and the output at this sample."""
         v = self.respond(params, state, sample.drive)
         return self.advance(state, v, sample.measured, sample.trust), v[: self.outputs]
 
-    def simulate(self, params: Params, state: Array, stretch: Stretch) -> tuple[Array, Array]:
+    def simulate(self, params: Params, state: Array, segment: Segment) -> tuple[Array, Array]:
         """The state before each sample, and the output at it."""
 
-        def step(state: Array, sample: Stretch) -> tuple[Array, tuple[Array, Array]]:
+        def step(state: Array, sample: Segment) -> tuple[Array, tuple[Array, Array]]:
             following, output = self.step(params, state, sample)
             return following, (state, output)
 
-        return jax.lax.scan(step, state, stretch)[1]
+        return jax.lax.scan(step, state, segment)[1]
 
     def propagate(
-        self, params: Params, state: Array, stretch: Stretch, extra: Array
+        self, params: Params, state: Array, segment: Segment, extra: Array
     ) -> tuple[Array, Array]:
         """The outputs, and their derivatives by θ and then along each column of `extra`.
 
@@ -90,7 +90,7 @@ class Feedback(Model, listed=False):
         """
         flat = Flat(self, params)
 
-        def step(carry: tuple[Array, Array], sample: Stretch) -> tuple[Params, Params]:
+        def step(carry: tuple[Array, Array], sample: Segment) -> tuple[Params, Params]:
             state, by_all = carry
             following, output = self.step(params, state, sample)
             direct, by_state = jax.jacrev(self.respond, (0, 1))(params, state, sample.drive)
@@ -99,15 +99,15 @@ class Feedback(Model, listed=False):
             by_all = self.advance(by_all, v, 0, sample.trust[:, None])
             return (following, by_all), (output, v[: self.outputs])
 
-        return jax.lax.scan(step, (state, jnp.pad(extra, ((0, 0), (flat.size, 0)))), stretch)[1]
+        return jax.lax.scan(step, (state, jnp.pad(extra, ((0, 0), (flat.size, 0)))), segment)[1]
 
-    def unpack(self, x: Sample) -> Stretch:
+    def unpack(self, x: Sample) -> Segment:
         columns = x.reshape(-1, self.drives + 2 * self.outputs)
-        return Stretch(*jnp.split(columns, [self.drives, self.drives + self.outputs], axis=1))
+        return Segment(*jnp.split(columns, [self.drives, self.drives + self.outputs], axis=1))
 
     def apply(self, params: Params, x: Sample) -> Output:
-        stretch = self.unpack(x)
-        return self.simulate(params, self.start(params, stretch), stretch)[1].ravel()
+        segment = self.unpack(x)
+        return self.simulate(params, self.start(params, segment), segment)[1].ravel()
 
     def linearize(self, params: Params, x: Sample) -> tuple[Output, Params]:
         outputs, jacobian = self.sensitivities(params, self.unpack(x))

@@ -5,7 +5,7 @@ from jax import Array
 
 from jwnn._support.shapes import Params
 from jwnn.models.base import FIXED
-from jwnn.models.feedback.base import Feedback, Stretch
+from jwnn.models.feedback.base import Feedback, Segment
 from jwnn.models.network import dot
 
 
@@ -23,9 +23,9 @@ class Narx(Feedback, listed=False):
         newest = jnp.where(trust > 0, measured, v)
         return jnp.concatenate([newest, state[: -self.outputs]])
 
-    def start(self, params: Params, stretch: Stretch) -> Array:
-        return jnp.tile(stretch.measured[0], self.order // self.outputs)
+    def start(self, params: Params, segment: Segment) -> Array:
+        return jnp.tile(segment.measured[0], self.order // self.outputs)
 
-    def sensitivities(self, params: Params, stretch: Stretch) -> tuple[Array, Array]:
-        state = self.start(params, stretch)
-        return self.propagate(params, state, stretch, jnp.zeros((self.order, 0), state.dtype))
+    def sensitivities(self, params: Params, segment: Segment) -> tuple[Array, Array]:
+        state = self.start(params, segment)
+        return self.propagate(params, state, segment, jnp.zeros((self.order, 0), state.dtype))

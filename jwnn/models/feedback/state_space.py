@@ -6,7 +6,7 @@ from jax import Array
 
 from jwnn._support.component import static
 from jwnn._support.shapes import Params
-from jwnn.models.feedback.base import Feedback, Stretch
+from jwnn.models.feedback.base import Feedback, Segment
 
 _STEPS = 6  # of Gauss–Newton on the start state
 
@@ -21,19 +21,19 @@ class StateSpace(Feedback, listed=False):
     def advance(self, state: Array, v: Array, measured: Array | int, trust: Array) -> Array:
         return v[self.outputs :]
 
-    def start(self, params: Params, stretch: Stretch) -> Array:
-        return self._estimate(params, stretch.first(self.warmup))[0]
+    def start(self, params: Params, segment: Segment) -> Array:
+        return self._estimate(params, segment.first(self.warmup))[0]
 
-    def sensitivities(self, params: Params, stretch: Stretch) -> tuple[Array, Array]:
-        state, _, gain = self._estimate(params, stretch.first(self.warmup))
+    def sensitivities(self, params: Params, segment: Segment) -> tuple[Array, Array]:
+        state, _, gain = self._estimate(params, segment.first(self.warmup))
         everywhere = jnp.eye(self.order, dtype=state.dtype)
-        outputs, both = self.propagate(params, state, stretch, everywhere)
+        outputs, both = self.propagate(params, state, segment, everywhere)
         by_theta, by_start = both[..., : -self.order], both[..., -self.order :]
         # The start state moves with θ so as to go on fitting the warm-up: variable projection.
         moved = gain @ by_theta[: self.warmup].reshape(gain.shape[1], -1)
         return outputs, by_theta - by_start @ moved
 
-    def _estimate(self, params: Params, warmup: Stretch) -> _Estimate:
+    def _estimate(self, params: Params, warmup: Segment) -> _Estimate:
         """The state that best explains `warmup` under Cauchy's loss and a standard normal prior.
 
         The noise is taken from the errors, so the steps are damped while those are large.

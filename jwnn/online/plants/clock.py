@@ -6,14 +6,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from jwnn._support.component import Component
 from jwnn.data.stamps import JITTER, as_seconds
 from jwnn.identification.records import LONGEST_BRIDGE
-from jwnn.trainers.base import State
 
 _KEPT = 15
 
 
-class Clock(State, name="plant-clock"):
+class Clock(Component):
     last: float = np.nan  # the latest stamp, in seconds
     since: int = 0  # rows after it that had none
     steps: tuple[float, ...] = ()  # the latest; their median stands in for an unknown sample time

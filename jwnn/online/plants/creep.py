@@ -4,9 +4,13 @@ Where a plant does something new, such as overflowing, the errors soon look like
 that rejects outliers would never learn it.
 """
 
+from typing import Any, Self
+
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from jwnn._support.component import Component
 from jwnn.losses import Welsch
 from jwnn.trainers import Recursive
 
@@ -14,21 +18,29 @@ _STEP, _LEAP = 4.0, 20.0  # in σ
 _USUAL = Welsch().c
 
 
-def believed(memory: Array, error: Array, noise: Array, measured: Array) -> tuple[Array, Array]:
-    """The next `memory`, and whether each output's error has crept to its size.
+class Memory(Component):
+    """Two earlier errors of each output."""
 
-    `memory` is (2, outputs): the last error, and the last that was believed.
-    """
+    last: Any
+    believed: Any
+
+    @classmethod
+    def blank(cls, *shape: int) -> Self:
+        return cls(np.zeros(shape), np.zeros(shape))
+
+
+def believed(memory: Memory, error: Array, noise: Array, measured: Array) -> tuple[Memory, Array]:
+    """The next `memory`, and whether each output's error has crept to its size."""
 
     def near(other: Array, reach: float) -> Array:
         return jnp.abs(error - other) < reach * noise + jnp.minimum(abs(error), abs(other)) / 2
 
-    last, anchor = memory
+    last, anchor = memory.last, memory.believed
     # A steep start may lose a few samples, which show themselves by agreeing with each other.
     steep = near(last, 2 * _STEP) & near(anchor, _LEAP) & (last * jnp.sign(error) > 3 * noise)
     crept = measured & (near(anchor, _STEP) | steep)
     accepted = crept | (measured & near(0 * error, _STEP))
-    return jnp.stack([jnp.where(measured, error, last), jnp.where(accepted, error, anchor)]), crept
+    return Memory(jnp.where(measured, error, last), jnp.where(accepted, error, anchor)), crept
 
 
 def lenient(trainer: Recursive, size: Array) -> Recursive:

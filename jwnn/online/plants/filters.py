@@ -14,6 +14,8 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jwnn._support import compiling
+from jwnn._support.component import Component
+from jwnn._support.products import symmetric_dot
 from jwnn._support.shapes import Params
 from jwnn.data.spikes import spike_probability
 from jwnn.identification.ensemble import Group
@@ -25,10 +27,10 @@ from jwnn.online.change_detector import Measurement
 from jwnn.online.plants import creep, ends
 from jwnn.online.tracking import Tracking
 from jwnn.trainers import Recursive
-from jwnn.trainers.base import State
-from jwnn.trainers.products import symmetric_dot
 
-_WANDER = 0.02  # of the state in one step, in σ, so that an integrator's errors do not pile up
+_PROCESS_NOISE = (
+    0.02  # of the state in one step, in σ, so that an integrator's errors do not pile up
+)
 _STARTING_VARIANCE = 0.01
 _SURE = 1000  # rows that σ is worth, so that a change in the very first rows counts as one
 _LOST = 1e6  # in standard units
@@ -37,7 +39,7 @@ _DAMPING = 0.02  # so a parameter is first known to move the output by no more t
 _CHANGE = {"ends": (1.0, 1.0), "linear": (1.0, 1.0), "network": (0.03, 0.3)}
 
 
-class Block(NamedTuple):
+class Chunk(NamedTuple):
     """Rows in standard units, of which the first `length` are real."""
 
     recent: NDArray  # the inputs at every lag, newest first
@@ -46,12 +48,12 @@ class Block(NamedTuple):
     rehearsal: Any  # if not 0, the rows only narrow the covariance, and with this weight
 
 
-class Filters(State, name="plant-filters"):
+class Filters(Component):
     """Members are on the first axis. Call the methods in float64."""
 
     estimates: Params  # "ends", "member" and "state", which is also their order in θ
     tracking: Tracking
-    memory: NDArray  # of errors, for `creep`
+    memory: creep.Memory
 
     @classmethod
     def blank(cls, group: Group, noise: NDArray) -> Self:
@@ -61,12 +63,12 @@ class Filters(State, name="plant-filters"):
         kinds = _kinds(estimates)
         level = np.eye(len(kinds))[kinds == "y_offset"]
         one = tracking.start(np.eye(len(kinds)), np.ones(len(kinds)), level, noise / noise.max())
-        own = one, np.zeros((2, len(noise)))
+        own = one, creep.Memory.blank(len(noise))
         return cls(estimates, *jax.tree.map(lambda a: np.repeat([a], group.members, axis=0), own))
 
     def informed(self, noise: NDArray, rows: float) -> Self:
         """`blank` filters that have rehearsed as much as `rows` rows, made ready to learn."""
-        kinds, watch = _kinds(self.estimates), self.tracking.watch
+        kinds, detector = _kinds(self.estimates), self.tracking.detector
         count = int(np.sum(kinds != "state"))
         kinds, identity = kinds[:count], np.eye(count)
         information = np.linalg.inv(self.tracking.covariance[:, :count, :count]) - identity
@@ -83,7 +85,7 @@ class Filters(State, name="plant-filters"):
         noise = np.tile(noise, (len(prior), 1))
         fresh = [
             tracking.start(*own, _SURE)
-            for own in zip(covariance, prior, watch.level, noise, strict=True)
+            for own in zip(covariance, prior, detector.level, noise, strict=True)
         ]
         return self.replace(tracking=jax.tree.map(lambda *arrays: np.stack(arrays), *fresh))
 
@@ -94,12 +96,16 @@ class Filters(State, name="plant-filters"):
         covariance[:, -order:, -order:] = _STARTING_VARIANCE * np.eye(order)
         inner = _inner_states(group.model, self.estimates["ends"], states.reshape(-1, order))
         tracked = self.tracking.replace(covariance=covariance)
-        return type(self)(self.estimates | {"state": np.asarray(inner)}, tracked, 0 * self.memory)
+        return type(self)(
+            self.estimates | {"state": np.asarray(inner)},
+            tracked,
+            creep.Memory.blank(*self.memory.last.shape),
+        )
 
     def opened(self, variance: float) -> Self:
-        """With as much more doubt about the parameters as gives the output this `variance`."""
+        """With as much more variance in the parameters as gives the output this `variance`."""
         covariance, prior = self.tracking.covariance, self.tracking.prior
-        added = prior * variance / np.maximum(self.tracking.watch.scope.max(1, keepdims=True), 1)
+        added = prior * variance / np.maximum(self.tracking.detector.scope.max(1, keepdims=True), 1)
         covariance = covariance + added[:, None] * np.eye(prior.shape[1])
         return self.replace(tracking=self.tracking.replace(covariance=covariance))
 
@@ -114,10 +120,10 @@ class Filters(State, name="plant-filters"):
         """With the `lost` members as they are in `group`, and fairly sure of that."""
         lost, fresh, prior = self.lost, self.blank(group, noise), self.tracking.prior
         noise = np.maximum(np.tile(noise, (len(lost), 1)), 1e-6)
-        watch = fresh.tracking.watch.replace(noise=noise, usual=noise)
+        detector = fresh.tracking.detector.replace(noise=noise, usual=noise)
         covariance = fresh.tracking.covariance * prior[:, None] * 1e-2 * noise.min() ** 2
         fresh = fresh.replace(
-            tracking=Tracking(covariance, prior, watch).counting_on(self.tracking)
+            tracking=Tracking(covariance, prior, detector).counting_on(self.tracking)
         )
         return jax.tree.map(lambda new, old: np.where(lost, new.T, old.T).T, fresh, self)
 
@@ -125,10 +131,10 @@ class Filters(State, name="plant-filters"):
         params = _folded(like.model, self.estimates["ends"], self.estimates["member"])
         return like.replace(params=jax.tree.map(np.asarray, params))
 
-    def advance(self, group: Group, trainer: Recursive, block: Block) -> tuple[Self, NDArray]:
+    def advance(self, group: Group, trainer: Recursive, chunk: Chunk) -> tuple[Self, NDArray]:
         """Also gives (members, 2, rows, outputs): each prediction and its variance in σ²."""
-        block = block._replace(recent=block.recent[:, group.taps])
-        after = _advance(group.model, trainer, self, block)
+        chunk = chunk._replace(recent=chunk.recent[:, group.taps])
+        after = _advance(group.model, trainer, self, chunk)
         return jax.tree.map(np.asarray, after)
 
 
@@ -154,14 +160,14 @@ def _inner_states(model: Feedback, own: Params, states: Array) -> Array:
 
 @compiling.jit
 def _advance(
-    model: Feedback, trainer: Recursive, filters: Filters, block: Block
+    model: Feedback, trainer: Recursive, filters: Filters, chunk: Chunk
 ) -> tuple[Filters, Array]:
     def member(own: Filters) -> tuple[Filters, Array]:
         flat = Flat(model, own.estimates)
 
         def next_row(index: int, carry: tuple) -> tuple:
             *before, found = carry
-            row = block.recent[index], block.y[index], block.rehearsal
+            row = chunk.recent[index], chunk.y[index], chunk.rehearsal
             *after, latest = _row(model, flat, trainer, *[*before, *row])
             return *after, jax.lax.dynamic_update_index_in_dim(found, latest, index, 1)
 
@@ -169,9 +175,9 @@ def _advance(
             flat.flatten(own.estimates),
             own.tracking,
             own.memory,
-            jnp.zeros((2, *block.y.shape)),
+            jnp.zeros((2, *chunk.y.shape)),
         )
-        theta, tracked, memory, found = jax.lax.fori_loop(0, block.length, next_row, start)
+        theta, tracked, memory, found = jax.lax.fori_loop(0, chunk.length, next_row, start)
         return Filters(flat.unflatten(theta), tracked, memory), found
 
     with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
@@ -184,12 +190,12 @@ def _row(
     trainer: Recursive,
     theta: Array,
     tracked: Tracking,
-    memory: Array,
+    memory: creep.Memory,
     drive: Array,
     y: Array,
     rehearsal: Array,
-) -> tuple[Array, Tracking, Array, Array]:
-    outputs, order, noise = model.outputs, model.order, tracked.watch.noise
+) -> tuple[Array, Tracking, creep.Memory, Array]:
+    outputs, order, noise = model.outputs, model.order, tracked.detector.noise
 
     def respond(theta: Array) -> tuple[Array, Array]:
         """The output, and then v."""
@@ -213,25 +219,27 @@ def _row(
         flat.unflatten(moved)["ends"]["y_gain"],
         jnp.split(respond(moved)[0], [outputs]),
     )
-    wander = jnp.full(order, (_WANDER * noise.min()) ** 2)
+    process_noise = jnp.full(order, (_PROCESS_NOISE * noise.min()) ** 2)
     if not model.drives:
-        # A series is driven by its own errors. One that is not trusted leaves the state in doubt.
-        doubted = spike_probability(cast(Any, error / jnp.sqrt(noise**2 + variance)))
-        trust = measured * jnp.where(real, 1 - doubted, 1)
+        # A series is driven by its own errors. One that is not trusted leaves the state uncertain.
+        spike = spike_probability(cast(Any, error / jnp.sqrt(noise**2 + variance)))
+        trust = measured * jnp.where(real, 1 - spike, 1)
         v += trust * jnp.where(measured, jnp.clip(y - output, -1e15, 1e15), 0) / gain
         by_all -= (trust / gain)[:, None] * gradient
-        wander += jnp.pad((1 - trust) * (noise / gain) ** 2, (0, order - outputs))
+        process_noise += jnp.pad((1 - trust) * (noise / gain) ** 2, (0, order - outputs))
 
     alone = jnp.zeros(())
     transition = model.advance(jnp.eye(order, len(theta), len(theta) - order), by_all, 0, alone)
-    covariance, watch = tracked.covariance, tracked.watch
+    covariance, detector = tracked.covariance, tracked.detector
     across = jnp.stack([symmetric_dot(covariance, row) for row in transition])
     own = (across[:, None] * transition[None]).sum(-1)
-    across = jnp.hstack([across[:, :-order], (own + own.T) / 2 + jnp.diag(wander)])
+    across = jnp.hstack([across[:, :-order], (own + own.T) / 2 + jnp.diag(process_noise)])
     covariance = jax.lax.dynamic_update_slice(covariance, across, (len(theta) - order, 0))
     covariance = jax.lax.dynamic_update_slice(covariance, across.T, (0, len(theta) - order))
-    steps = (watch.momentum[..., None, :] * transition).sum(-1)
-    watch = watch.replace(momentum=jnp.concatenate([watch.momentum[..., :-order], steps], -1))
+    steps = (detector.momentum[..., None, :] * transition).sum(-1)
+    detector = detector.replace(
+        momentum=jnp.concatenate([detector.momentum[..., :-order], steps], -1)
+    )
     theta = jnp.concatenate([moved[:-order], model.advance(moved[-order:], v, 0, alone)])
     found = jnp.stack([predicted, variance / noise**2])
-    return theta, tracked.replace(covariance=covariance, watch=watch), memory, found
+    return theta, tracked.replace(covariance=covariance, detector=detector), memory, found

@@ -16,8 +16,8 @@ from jwnn.identification.result import Dynamics
 from jwnn.online.errors import DEGREES
 from jwnn.online.plants.clock import Clock
 from jwnn.online.plants.following import Follower, Learning
-from jwnn.online.plants.warm_up import Youth, reach_of
-from jwnn.online.rows import Seen, as_rows
+from jwnn.online.plants.warm_up import WarmUp, reach_of
+from jwnn.online.rows import Predictions, Seen, as_rows
 
 
 class Observer:
@@ -45,24 +45,22 @@ class Observer:
         rows = on_grid(np.hstack([u, y]), places)
         given = np.isin(np.arange(len(rows)), places)
 
-        after, parts = self, [np.zeros((0, 3, y.shape[1]))]
+        after, parts = self, [Predictions.unknown(0, y.shape[1])]
         while len(rows):
-            count = after.youth.due_in() if after.youth else len(rows)
+            count = after.warm_up.due_in() if after.warm_up else len(rows)
             after, found = after._learn(rows[:count], given[:count])
-            after = after._warmed_up(rows[:count]) if after.youth else after
+            after = after._warmed_up(rows[:count]) if after.warm_up else after
             rows, given = rows[count:], given[count:]
             parts.append(found)
-        predicted, scale, spike = np.concatenate(parts)[places].swapaxes(0, 1)
-        half = scale * scipy.special.stdtrit(DEGREES, (1 + level) / 2)
-        band = predicted, predicted - half, predicted + half
-        band = tuple(part.reshape(len(part), *self.output_shape) for part in band)
-        return after.replace(clock=clock), Seen(*band, np.fmax.reduce(spike, axis=1))
+        found = Predictions(*(part[places] for part in Predictions.joined(parts)))
+        quantile = scipy.special.stdtrit(DEGREES, (1 + level) / 2)
+        return after.replace(clock=clock), found.as_seen(quantile, self.output_shape)
 
     def _warmed_up(self: Any, learnt: NDArray) -> Any:
         """This value after it has `learnt` these rows, or a new plant in its place."""
-        youth, found = self.youth.after(learnt, self._reach())
+        warm_up, found = self.warm_up.after(learnt, self._reach())
         if found is None:
-            return self.replace(youth=youth)
+            return self.replace(warm_up=warm_up)
         plant = Plant(**fields_of(found.dynamics))._continuing(found.rows)
         kept = ("inputs", "target", "rows_used", "rows_skipped")
         return plant.replace(
@@ -70,7 +68,7 @@ class Observer:
             targets=self.targets,
             output_shape=self.output_shape,
             summary=plant.summary.replace(**{name: getattr(self.summary, name) for name in kept}),
-            youth=youth,
+            warm_up=warm_up,
         )
 
 
@@ -81,15 +79,15 @@ class Plant(Dynamics, Observer):
     """
 
     learning: Learning | None = None  # takes the place of `sample` at the first update
-    youth: Youth | None = None  # of a plant that started from nothing
+    warm_up: WarmUp | None = None  # of a plant that started from nothing
     clock: Clock = Clock()
 
     def verify(self) -> None:
         super().verify()
         if self.learning:
-            self.learning.verify(self.committee)
+            self.learning.verify(self.ensemble)
         else:
-            one_row = np.ones((1, self.committee.inputs + self.committee.outputs))
+            one_row = np.ones((1, self.ensemble.inputs + self.ensemble.outputs))
             verify_shapes("sample", np.asarray(self.sample)[:1], one_row)
 
     def _reach(self) -> float:
@@ -104,7 +102,7 @@ class Plant(Dynamics, Observer):
         return Follower.begin(self._runner, *trained)
 
     def _standard_rows(self, rows: NDArray) -> NDArray:
-        u, y = np.hsplit(rows, [self.committee.inputs])
+        u, y = np.hsplit(rows, [self.ensemble.inputs])
         return np.hstack([self.scaling.standard_x(u), self.scaling.standard_y(y)])
 
     def _continuing(self, rows: NDArray) -> Self:
@@ -113,11 +111,13 @@ class Plant(Dynamics, Observer):
             learning = self._follower().after_rows(self._standard_rows(rows)).learning
         return self.replace(sample=None, learning=learning)
 
-    def _learn(self, rows: NDArray, given: NDArray) -> tuple[Self, NDArray]:
+    def _learn(self, rows: NDArray, given: NDArray) -> tuple[Self, Predictions]:
         with jax.enable_x64(), np.errstate(all="ignore"):
             (runner, learning), seen = self._follower().learn(self._standard_rows(rows))
-        seen[:, 0], seen[:, 1] = self.scaling.user_y(seen[:, 0]), seen[:, 1] * self.scaling.y_spread
-        summary = counted(self.summary, rows, given, seen[:, 2]).replace(
+        seen = seen._replace(
+            mean=self.scaling.user_y(seen.mean), scale=seen.scale * self.scaling.y_spread
+        )
+        summary = counted(self.summary, rows, given, seen.outlier_probability).replace(
             validation="the latest rows, before they were learnt",
             held_out_error=tuple((learning.error * self.scaling.y_spread).tolist()),
             linear_error=None,

@@ -1,7 +1,7 @@
-"""What is said of each row before it is learnt: the members' consensus, corrected by the part of
+"""What is said of each row before it is learnt: the members' mean, corrected by the part of
 its last errors that lasts, with the scale of its error and the probability of a spike."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,44 +10,56 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jwnn._support import compiling
+from jwnn._support.component import Component
 from jwnn.online import tracking
 from jwnn.online.change_detector import Measurement
-from jwnn.online.errors import Errors
+from jwnn.online.errors import Innovations
 from jwnn.online.plants import creep
+from jwnn.online.rows import Predictions
 from jwnn.online.tracking import Tracking
 from jwnn.trainers import Recursive
-from jwnn.trainers.base import State
 
 _LAGS = 3
 _PRIOR_VARIANCE = 0.1
 
 
-class Predictor(State, name="plant-predictor"):
+class Forecast(NamedTuple):
+    """Each is (rows, outputs)."""
+
+    y: NDArray
+    predicted: NDArray  # by the members together
+    noise_ratio: NDArray  # how many times σ its error is
+
+
+class Predictor(Component):
     """In standard units. Outputs are on the first axis."""
 
     carry: Any  # (outputs, lags): how much of each of the last errors returns
     recent: Any  # those errors, newest first
     tracking: Tracking
-    errors: Errors
-    memory: Any  # for `creep`
+    errors: Innovations
+    memory: creep.Memory
 
     @classmethod
     def begin(cls, noise: NDArray) -> Self:
         zeros, prior = np.zeros((len(noise), _LAGS)), np.full(len(noise) * _LAGS, _PRIOR_VARIANCE)
         tracked = tracking.start(np.diag(prior), prior, np.outer(0 * noise, prior), noise, 20)
-        return cls(zeros, zeros, tracked, Errors.unknown(0, len(noise)), np.zeros((2, len(noise))))
+        return cls(
+            zeros,
+            zeros,
+            tracked,
+            Innovations.unknown(0, len(noise)),
+            creep.Memory.blank(len(noise)),
+        )
 
     @property
     def noise(self) -> NDArray:
-        return self.errors.calibration * self.tracking.watch.noise
+        return self.errors.calibration * self.tracking.detector.noise
 
-    def advance(self, trainer: Recursive, rows: NDArray, count: int) -> tuple[Self, NDArray]:
-        """Each row has y, the consensus, and how many times σ its error is. Call in float64.
-
-        Gives for each the prediction, the scale of its error and the probability of a spike.
-        """
-        after = _advance(trainer, self, rows, count)
-        return jax.tree.map(np.asarray, after)
+    def advance(self, trainer: Recursive, rows: Forecast, count: int) -> tuple[Self, Predictions]:
+        """Through the first `count` of `rows`. Call in float64."""
+        after, found = jax.tree.map(np.asarray, _advance(trainer, self, np.stack(rows, 1), count))
+        return after, Predictions(*found[:count].swapaxes(0, 1))
 
 
 @compiling.jit
@@ -63,19 +75,19 @@ def _advance(
 
 
 def _row(
-    trainer: Recursive, before: Predictor, y: Array, consensus: Array, stretch: Array
+    trainer: Recursive, before: Predictor, y: Array, predicted: Array, noise_ratio: Array
 ) -> tuple[Predictor, Array]:
-    recent, watch = before.recent, before.tracking.watch
+    recent, detector = before.recent, before.tracking.detector
     lasting = (before.carry * recent).sum(1)
-    measured = jnp.isfinite(y - consensus) & jnp.isfinite(stretch)
-    error = jnp.where(measured, jnp.clip(y - consensus - lasting, -1e15, 1e15), 0)
-    weights, known = measured * 1.0, jnp.where(measured, stretch, 1)
+    measured = jnp.isfinite(y - predicted) & jnp.isfinite(noise_ratio)
+    error = jnp.where(measured, jnp.clip(y - predicted - lasting, -1e15, 1e15), 0)
+    weights, known = measured * 1.0, jnp.where(measured, noise_ratio, 1)
     gradient = (jnp.eye(len(y))[..., None] * recent).reshape(len(y), -1)
     sample = Measurement(error, gradient, weights, known, 0 * known)
     memory, crept = creep.believed(before.memory, lasting + error, before.noise * known, measured)
-    rule = creep.lenient(trainer, jnp.max(crept * jnp.abs(error) / (watch.noise * known)))
+    rule = creep.lenient(trainer, jnp.max(crept * jnp.abs(error) / (detector.noise * known)))
     carry, tracked, _ = tracking.learn(rule, jnp.ravel(before.carry), before.tracking, sample)
-    errors, spike = before.errors.after(error, before.noise * known, weights, watch)
+    errors, spike = before.errors.after(error, before.noise * known, weights, detector)
     spike = jnp.where(crept, jnp.minimum(spike, 0.1), spike)
 
     largest = jnp.abs(recent).max(1)  # what stands in must not grow through a gap
@@ -88,5 +100,5 @@ def _row(
         errors,
         memory,
     )
-    found = consensus + lasting, before.noise * stretch, jnp.where(measured, spike, jnp.nan)
+    found = predicted + lasting, before.noise * noise_ratio, jnp.where(measured, spike, jnp.nan)
     return after, jnp.stack(found)

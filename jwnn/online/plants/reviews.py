@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from jwnn.data.lags import age, drives, lagged, regress, runs, with_constant
 from jwnn.data.spikes import gate_for
 from jwnn.identification.batches import Started, roll, start
-from jwnn.identification.ensemble import Committee
+from jwnn.identification.ensemble import Ensemble
 from jwnn.identification.plans import SERIES_HORIZON
 from jwnn.identification.runner import Runner
 
 PERIOD = 32  # rows from one review to the next
-JUDGED = 256  # the latest rows, on which committees are compared
+JUDGED = 256  # the latest rows, on which ensembles are compared
 _ORIGINS = 128
 _FADING = 128  # rows, in which the weight of an error falls by e
 _QUICK, _SLOW = 0.2, 0.05  # the share of a review in the bands, after a change and otherwise
@@ -42,7 +42,7 @@ class Window(NamedTuple):
     def started(self, runner: Runner, origins: NDArray) -> Started:
         y = np.where(self.spikes > 0.5, np.nan, self.y)
         u = np.where(self.live[:, None], self.u, np.nan)
-        return start(runner.committee, u, y, origins, runner.gate)
+        return start(runner.ensemble, u, y, origins, runner.gate)
 
 
 class _Forecasts(NamedTuple):
@@ -65,32 +65,36 @@ class Review(NamedTuple):
 
 
 def review(
-    runner: Runner, error: NDArray, challenger: Committee, window: Window, changed: bool
+    runner: Runner, error: NDArray, challenger: Ensemble, window: Window, changed: bool
 ) -> Review:
     runner = _with_limits(runner, window)
-    origins, steps = _origins(runner.committee, window)
+    origins, steps = _origins(runner.ensemble, window)
     if not len(origins):
         return Review(runner, error)
-    rival = runner._replace(committee=challenger)
+    rival = runner._replace(ensemble=challenger)
     old, new = (_forecasts(one, window, origins, steps) for one in (runner, rival))
-    outlook, error = _calibrated(runner, error, old, len(window.y), _QUICK if changed else _SLOW)
+    forecast_errors, error = _calibrated(
+        runner, error, old, len(window.y), _QUICK if changed else _SLOW
+    )
     if _loss(new) < _loss(old):
         reach = _reach(rival, window, origins[-1:])
         bound = _WILD * np.abs(runner.output_range).max()
         runner = rival if reach < bound or reach < _reach(runner, window, origins[-1:]) else runner
-    return Review(runner._replace(outlook=outlook), error, _misfit(new, window, challenger))
+    return Review(
+        runner._replace(forecast_errors=forecast_errors), error, _misfit(new, window, challenger)
+    )
 
 
-def _misfit(run: _Forecasts, window: Window, committee: Committee) -> float:
+def _misfit(run: _Forecasts, window: Window, ensemble: Ensemble) -> float:
     """What a linear correction, found on each half of a free run, takes off the other's errors.
 
     Wrong dynamics show in brief, smooth errors after each move of the inputs. Sample by sample,
     those look like a disturbance, but that does not answer the inputs alike in both halves.
     """
-    if not committee.inputs or run.rows.size < JUDGED // 2:
+    if not ensemble.inputs or run.rows.size < JUDGED // 2:
         return 0.0
     rows, predicted, errors = (part[0, -JUDGED * 3 // 4 :] for part in run)
-    inputs = drives(window.u, committee.groups[0].delays, 2 * committee.inputs)[rows]
+    inputs = drives(window.u, ensemble.groups[0].delays, 2 * ensemble.inputs)[rows]
     X = with_constant(lagged(predicted, range(3)), inputs)
     X /= np.fmax.reduce(np.abs(X), initial=1)  # so that the ridge holds however large they are
     halves = np.array_split(np.arange(len(rows))[2:], 2)
@@ -119,16 +123,16 @@ def _with_limits(runner: Runner, window: Window) -> Runner:
     )
 
 
-def _origins(committee: Committee, window: Window) -> tuple[NDArray, int]:
-    """Where the runs that judge a committee start, and how many steps they take."""
-    if not committee.inputs:
+def _origins(ensemble: Ensemble, window: Window) -> tuple[NDArray, int]:
+    """Where the runs that judge a ensemble start, and how many steps they take."""
+    if not ensemble.inputs:
         ages = age(window.live)
-        ready = ages[SERIES_HORIZON - 1 :] >= committee.warmup + SERIES_HORIZON - 1
+        ready = ages[SERIES_HORIZON - 1 :] >= ensemble.warmup + SERIES_HORIZON - 1
         ready &= np.isfinite(lagged(window.trusted, [1, 2])).all(1)[: len(ready)]
         return np.flatnonzero(ready)[-_ORIGINS:], SERIES_HORIZON
     for first, stop in runs(window.live)[::-1]:
-        origin = first + min(committee.warmup, (stop - first) // 2)
-        if np.isfinite(window.y[first:origin]).any(1).sum() >= max(committee.history, 8):
+        origin = first + min(ensemble.warmup, (stop - first) // 2)
+        if np.isfinite(window.y[first:origin]).any(1).sum() >= max(ensemble.history, 8):
             return np.array([origin]), stop - origin
     return np.zeros(0, int), 0
 
@@ -136,9 +140,9 @@ def _origins(committee: Committee, window: Window) -> tuple[NDArray, int]:
 def _forecasts(runner: Runner, window: Window, origins: NDArray, steps: int) -> _Forecasts:
     rows = origins[:, None] + np.arange(steps)
     started = window.started(runner, origins)
-    free = roll(runner.committee, started.states, window.u[rows])[1]
+    free = roll(runner.ensemble, started.states, window.u[rows])[1]
     free = np.clip(
-        np.nan_to_num(runner.outlook.corrected(free, started.errors), nan=1e9), -1e9, 1e9
+        np.nan_to_num(runner.forecast_errors.corrected(free, started.errors), nan=1e9), -1e9, 1e9
     )
     return _Forecasts(rows, free, window.trusted[rows] - free)
 
@@ -152,28 +156,32 @@ def _reach(runner: Runner, window: Window, origin: NDArray) -> float:
     """The largest output of a long free run on the latest inputs, over and over."""
     states = window.started(runner, origin).states
     u = window.u[window.live]
-    free = roll(runner.committee, states, u[None, np.arange(_PROBE) % len(u)])[1]
+    free = roll(runner.ensemble, states, u[None, np.arange(_PROBE) % len(u)])[1]
     return np.nan_to_num(np.abs(free).max(), nan=np.inf, posinf=np.inf)
 
 
-def _calibrated(runner: Runner, error: NDArray, old: _Forecasts, rows: int, pace: float) -> tuple:
-    """The outlook and the RMSE, each moved towards the errors on the rows since the last review."""
-    outlook, new = runner.outlook, old.rows >= rows - PERIOD
+def _calibrated(
+    runner: Runner, error: NDArray, old: _Forecasts, rows: int, step_size: float
+) -> tuple:
+    """The bands and the RMSE, each moved towards the errors on the rows since the last review."""
+    forecast_errors, new = runner.forecast_errors, old.rows >= rows - PERIOD
     horizons = (old.rows - old.rows[:, :1] + 1)[new]
     errors, predicted = old.errors[new], old.predicted[new]
     known = np.isfinite(errors)
     squares = np.where(known, errors, 0) ** 2
-    surprise = np.minimum(squares / (outlook.half_width(horizons, predicted, 0.95) / 2.05) ** 2, 16)
-    far = outlook.farness(horizons)[:, None]
+    standardised = np.minimum(
+        squares / (forecast_errors.half_width(horizons, predicted, 0.95) / 2.05) ** 2, 16
+    )
+    far = forecast_errors.farness(horizons)[:, None]
 
     def step(weights: NDArray) -> NDArray:
         total = weights.sum(0)
-        mean = ((weights * surprise).sum(0) + 1e-3) / (total + 1e-3)
+        mean = ((weights * standardised).sum(0) + 1e-3) / (total + 1e-3)
         # After a change, a band can be so wide that small steps would take long to mend it.
-        change = pace * (mean - 1) + np.minimum(np.log(mean / _FAR_TOO_WIDE), 0)
+        change = step_size * (mean - 1) + np.minimum(np.log(mean / _FAR_TOO_WIDE), 0)
         return change / 2 * total / (total + PERIOD / 8)
 
     latest = squares.sum(0) / np.maximum(known.sum(0), 1)
-    share = np.where(latest < _FAR_TOO_WIDE * error**2, 2 * pace, pace)
+    share = np.where(latest < _FAR_TOO_WIDE * error**2, 2 * step_size, step_size)
     error = np.sqrt(error**2 + share * known.sum(0) / max(len(known), PERIOD) * (latest - error**2))
-    return outlook.widened(step(known * (1 - far)), step(known * far)), error
+    return forecast_errors.widened(step(known * (1 - far)), step(known * far)), error

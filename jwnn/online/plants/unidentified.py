@@ -21,12 +21,13 @@ from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.online.errors import FEWEST_FOR_INTERVALS
 from jwnn.online.plants.clock import Clock
 from jwnn.online.plants.plant import Observer, counted
-from jwnn.online.plants.warm_up import FIRST_ROWS, Youth
+from jwnn.online.plants.warm_up import FIRST_ROWS, WarmUp
+from jwnn.online.rows import Predictions
 
 _RECENT = 32
 
 
-class YoungSummary(Summary):
+class UnidentifiedSummary(Summary):
     outliers: tuple[int, ...] = static()
 
     warmup = 0
@@ -37,12 +38,12 @@ class YoungSummary(Summary):
             yield "target", target
 
 
-class YoungPlant(JobResult, Observer):
+class UnidentifiedPlant(JobResult, Observer):
     """A plant with too few rows to be identified. With enough, `update` gives a `Plant`."""
 
-    summary: YoungSummary
+    summary: UnidentifiedSummary
     targets: Columns
-    youth: Youth
+    warm_up: WarmUp
     output_shape: tuple[int, ...] = static()
     clock: Clock = Clock()
 
@@ -62,11 +63,11 @@ class YoungPlant(JobResult, Observer):
             raise InputError(
                 f"A plant has at most {MOST_INPUTS} inputs and {MOST_OUTPUTS} outputs."
             )
-        summary = YoungSummary(
+        summary = UnidentifiedSummary(
             tuple(inputs.labels), tuple(targets.labels), 0, 0, (), (0,) * widths[1]
         )
-        youth = Youth(np.zeros((0, sum(widths))), widths[0], units, seed)
-        return cls(inputs, summary, targets, youth, widths[1:] * (widths[1] > 1))
+        warm_up = WarmUp(np.zeros((0, sum(widths))), widths[0], units, seed)
+        return cls(inputs, summary, targets, warm_up, widths[1:] * (widths[1] > 1))
 
     def _refuse(self, *_arguments: Any, **_settings: Any) -> NoReturn:
         raise InputError(
@@ -78,17 +79,17 @@ class YoungPlant(JobResult, Observer):
     step = property(_refuse)
 
     def verify(self) -> None:
-        assert self.youth.rows is not None
+        assert self.warm_up.rows is not None
         rows = np.ones((1, len(self.inputs.features))), np.ones((1, len(self.targets.features)))
-        self._learn(np.hstack(rows), np.ones(1, bool))[1].reshape(3, *self.output_shape)
+        self._learn(np.hstack(rows), np.ones(1, bool))[1].as_seen(np.ones(1), self.output_shape)
 
     def _reach(self) -> float:
         return np.inf
 
-    def _learn(self, rows: NDArray, given: NDArray) -> tuple[Self, NDArray]:
+    def _learn(self, rows: NDArray, given: NDArray) -> tuple[Self, Predictions]:
         """The last output is held, unless it stands out from the two before it."""
-        assert self.youth.rows is not None
-        y = np.vstack([self.youth.rows, rows])[:, self.youth.inputs :]
+        assert self.warm_up.rows is not None
+        y = np.vstack([self.warm_up.rows, rows])[:, self.warm_up.inputs :]
         padded = np.vstack([np.full((_RECENT, y.shape[1]), np.nan), y[:-1]])
         past = sliding_window_view(padded, _RECENT, axis=0)[-len(rows) :]
         jumps = np.abs(np.diff(past))
@@ -99,4 +100,4 @@ class YoungPlant(JobResult, Observer):
             held = np.where(np.abs(past[..., -1] - middle) < 3 * scale, past[..., -1], middle)
             spike = spike_probability(np.clip((y[-len(rows) :] - held) / scale, -1e12, 1e12))
         summary = counted(self.summary, rows, given, spike)
-        return self.replace(summary=summary), np.stack([held, scale, spike], axis=1)
+        return self.replace(summary=summary), Predictions(held, scale, spike)

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from jwnn._support.component import static
+from jwnn._support.component import Component, static
 from jwnn._support.errors import InputError
 from jwnn.identification.identifying import identify
 from jwnn.identification.result import Dynamics
-from jwnn.trainers.base import State
 
 FIRST_ROWS, LAST_ROWS = 100, 500  # from which a linear plant is identified, and the lasting one
 _OUTGROWN = 20.0
@@ -20,7 +19,7 @@ class Identified(NamedTuple):
     rows: NDArray  # that it was identified from
 
 
-class Youth(State, name="plant-youth"):
+class WarmUp(Component):
     """The rows kept for the next identification, in the user's units."""
 
     rows: NDArray | None  # None once the last identification has been made

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from jwnn.losses import Squared
 from jwnn.models import Probabilities
 from jwnn.models.base import FIXED
-from jwnn.online.errors import Errors
+from jwnn.online.errors import Innovations
 from jwnn.online.tables.resuming import resume
 from jwnn.online.tables.state import Learner
 from jwnn.scales import Fixed
@@ -29,13 +29,18 @@ def as_learner(classifier: Any) -> Learner:
         params = model.around(classifier.params, calibration.shares[-width:].reshape(shape))
         if classifier.state:
             return Learner(model, params, classifier.trainer, classifier.scaling, classifier.state)
-        rows = np.array([classifier.summary.rows_used, classifier.summary.rows_skipped], float)
         # A classifier keeps none of its rows, but their standard units say roughly where they lay.
         sample = np.random.default_rng(0).standard_normal((_SAMPLE, inputs))
-        errors, noise = Errors.unknown(inputs, width), np.full(width, TRAINER.scale.value)
+        errors, noise = Innovations.unknown(inputs, width), np.full(width, TRAINER.scale.value)
         trained = model, params, None
         learner = resume(
-            trained, TRAINER, classifier.scaling, sample, errors.replace(rows=rows), noise, shape
+            trained,
+            TRAINER,
+            classifier.scaling,
+            sample,
+            errors.counting(classifier.summary),
+            noise,
+            shape,
         )
     learner.params["scores"][0]["gain"] /= calibration.temperature
     return learner

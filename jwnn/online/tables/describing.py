@@ -20,7 +20,7 @@ def uncertainty_of(learner: Learner) -> StreamUncertainty:
     first = state.origin.first_rows if state.origin else None
     unknown = first is not None and len(first) < FEWEST_FOR_INTERVALS
     return StreamUncertainty(
-        state.errors.noises(state.tracking.watch),
+        state.errors.noises(state.tracking.detector),
         (Posterior(model, params, np.asarray(state.covariance)),),
         state.places.anchors.T,
         state.places.reach,
@@ -30,10 +30,10 @@ def uncertainty_of(learner: Learner) -> StreamUncertainty:
 
 def summarise(learner: Learner, inputs: Columns, before: FitSummary) -> FitSummary:
     model, params, _, scaling, state = learner
-    errors, watch, anchors = state.errors, state.tracking.watch, state.places.anchors.T
+    errors, detector, anchors = state.errors, state.tracking.detector, state.places.anchors.T
     rng = np.random.default_rng(0)
     shares = importance(rng.choice(anchors, 256), inputs, partial(predict, model, params))
-    used, skipped = map(round, errors.rows)
+    used, skipped = round(float(errors.rows_used)), round(float(errors.rows_skipped))
     return before.replace(
         rows_used=used,
         rows_skipped=skipped,
@@ -44,8 +44,8 @@ def summarise(learner: Learner, inputs: Columns, before: FitSummary) -> FitSumma
         if used
         else None,
         linear_error=None,
-        noise=tuple((errors.calibration * watch.noise * scaling.y_spread).tolist()),
+        noise=tuple((errors.calibration * detector.noise * scaling.y_spread).tolist()),
         outliers=tuple(map(round, errors.outliers)),
         importance=shares,
-        changes=tuple(map(round, watch.alarms)),
+        changes=tuple(map(round, detector.alarms)),
     )

@@ -51,10 +51,10 @@ def grow(learner: Learner, x: NDArray) -> Learner:
     theta = theta - making_up @ theta[own]
     covariance = covariance - making_up @ covariance[own]
     # What is forgotten from now on should be the new region's units, and not the rest.
-    young = moved | np.isin(owners, np.flatnonzero(~settled))
+    new = moved | np.isin(owners, np.flatnonzero(~settled))
     kept = np.minimum(tracking.prior, _SHELTER * trainer.prior_variance)
     prior = np.where(
-        young,
+        new,
         trainer.prior_variance * np.where(is_weight, 1, _STAYING),
         kept if owners.max() >= 0 else tracking.prior,
     )
@@ -81,11 +81,13 @@ def _with_spare_units(learner: Learner) -> Learner:
     wide_model, wide = _larger(model, more), _on_network(model, params, widened, params)
     old = np.asarray(_layout(wide_model, wide)[1]) < len(state.places.ages)
     spread = np.eye(len(old))[old]
-    watch = tracking.watch
+    detector = tracking.detector
     tracking = tracking.replace(
         covariance=spread.T @ tracking.covariance @ spread,
         prior=tracking.prior @ spread,
-        watch=watch.replace(level=watch.level @ spread, momentum=watch.momentum @ spread),
+        detector=detector.replace(
+            level=detector.level @ spread, momentum=detector.momentum @ spread
+        ),
     )
     state = state.replace(tracking=tracking, places=state.places.widened(more))
     return learner._replace(model=wide_model, params=wide, state=state)

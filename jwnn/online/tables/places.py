@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from jwnn._support.component import Component
 from jwnn._support.shapes import Sample, Scalar
-from jwnn.trainers.base import State
 
 WILD = 6.0  # a row this remote is not learnt from until many others have followed it
 _WILD_PATIENCE = 90
@@ -15,7 +15,7 @@ _VOTES = 3.0
 _VOTE_SLACK = 0.15
 
 
-class Places(State, name="stream-places"):
+class Places(Component):
     """One anchor for each unit. A row further than `reach` from all of them is in a new place."""
 
     anchors: Any  # (inputs, units)

@@ -16,7 +16,7 @@ from jwnn.models.predicting import in_chunks
 from jwnn.models.vector import Flat
 from jwnn.noise.mixture import Mixture
 from jwnn.online import tracking
-from jwnn.online.errors import Errors
+from jwnn.online.errors import Innovations
 from jwnn.online.tables import warm_up as warming
 from jwnn.online.tables.growing import MOST_TRACKED, movable_units
 from jwnn.online.tables.state import Learner, Origin, StreamState
@@ -45,8 +45,7 @@ def as_learner(fitted: Regression) -> Learner:
     trainer = recursive(fitted.trainer)
     if isinstance(trainer.scale, Learnt):
         trainer = scaling.convert(trainer)
-    rows = summary.rows_used, summary.rows_skipped
-    errors = Errors.of_fit(uncertainty.noises, summary.outliers, rows)
+    errors = Innovations.of_fit(uncertainty.noises, summary.outliers).counting(summary)
     noise = np.sqrt(errors.mean_square)
     if isinstance(trainer.scale, Fixed):
         errors = errors.replace(calibration=noise / trainer.scale.value)
@@ -76,13 +75,13 @@ def resume(
     trainer: Recursive,
     scaling: Scaling,
     sample: NDArray,
-    errors: Errors,
+    errors: Innovations,
     noise: NDArray,
     output_shape: tuple[int, ...],
 ) -> Learner:
     """`sample` holds inputs like those that were trained on, in standard units."""
     model, params, covariance = trained
-    targets, seen = len(noise), errors.rows[0]
+    targets, seen = len(noise), errors.rows_used
     top = choose_model(None, None, TableSize(0, sample.shape[1], targets))
     top_params, places = warming.placed(top, sample, output_shape, seed=0)
     if covariance is None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from jwnn.models import Probabilities, Sum
 from jwnn.online.change_detector import RECENT
 from jwnn.online.errors import FEWEST_FOR_INTERVALS
+from jwnn.online.rows import Batch, Predictions
 from jwnn.online.tables import warm_up as warming
 from jwnn.online.tables.growing import grow
 from jwnn.online.tables.state import Learner, Origin
@@ -40,45 +41,41 @@ class Running(NamedTuple):
         """Of each target's inlier errors, in units of their scale."""
         return scipy.special.stdtrit(self.packed.settings.degrees, probability)
 
-    def learn(self, rows: NDArray) -> tuple["Running", NDArray]:
-        """`rows` holds inputs, targets and a weight in the user's units, with NaN for missing.
-
-        Also gives (rows, 3, targets): from before each row was learnt, the prediction, the scale
-        of its error and the probability that the target is an outlier.
-        """
-        running = self
-        seen: list[NDArray] = []
+    def learn(self, rows: Batch) -> tuple["Running", Predictions]:
+        """Also gives what was said of each row before it was learnt, in the user's units."""
+        running, seen = self, []
         with jax.enable_x64():
-            while len(rows) or not seen:
+            while True:
                 running, found = running._some(rows)
-                rows = rows[len(found) :]
                 seen.append(found)
-        return running, seen[0] if len(seen) == 1 else np.concatenate(seen)
+                if found.rows == len(rows):
+                    return running, Predictions.joined(seen)
+                rows = rows[found.rows :]
 
-    def _some(self, rows: NDArray) -> tuple["Running", NDArray]:
+    def _some(self, rows: Batch) -> tuple["Running", Predictions]:
         """As many of `rows` as can be learnt before something else is due."""
         origin = self.origin
         if origin is None or origin.first_rows is None:
             packed, seen, halt = self.packed.advance(rows)
             running = Running(packed, origin)
-            return running._attend(halt, rows[len(seen) - 1]) if halt else running, seen
+            return running._attend(halt, rows.X[seen.rows - 1]) if halt else running, seen
 
         kept, milestone = origin.first_rows, warming.next_milestone(len(origin.first_rows))
         packed, seen, halt = self.packed.advance(rows[: milestone - len(kept)])
         if len(kept) < FEWEST_FOR_INTERVALS:
-            seen = seen * [[1], [np.inf], [0]]
-        rows = rows[: len(seen)]
-        kept = np.vstack([kept, rows[(rows[:, -1] > 0) & np.isfinite(seen[:, 2]).any(1)]])
+            seen = Predictions(seen.mean, np.inf * seen.scale, 0 * seen.outlier_probability)
+        rows, judged = rows[: seen.rows], np.isfinite(seen.outlier_probability).any(1)
+        kept = kept.followed_by(rows[(rows.weights > 0) & judged])
         running = Running(packed, origin.replace(first_rows=kept))
         if len(kept) == milestone:
             return running._relearnt(), seen
         if halt == Halt.ALARM and len(kept) > _SETTLED:
             running = running._replace(origin=origin.replace(first_rows=None))
-        return running._attend(halt, rows[-1]) if halt else running, seen
+        return running._attend(halt, rows.X[-1]) if halt else running, seen
 
-    def _attend(self, halt: Halt, row: NDArray) -> "Running":
+    def _attend(self, halt: Halt, inputs: NDArray) -> "Running":
         learner = self.learner()
-        x = learner.scaling.standard_x(row[: len(learner.scaling.x_centre)])
+        x = learner.scaling.standard_x(inputs)
         if self.origin and (count := _rows_to_start_again(learner, halt, x)):
             origin = self.origin.replace(first_rows=learner.state.last_rows(count))
             return self._replace(origin=origin)._relearnt()
@@ -95,7 +92,8 @@ class Running(NamedTuple):
             after = Running(Packed.of(strict), None).learn(rows)[0].learner()
         # Only errors made before a row was learnt say how good predictions are.
         errors = after.state.errors.replace(
-            rows=before.state.errors.rows,
+            rows_used=before.state.errors.rows_used,
+            rows_skipped=before.state.errors.rows_skipped,
             outliers=before.state.errors.outliers,
             calibration=before.state.errors.calibration,
         )
@@ -111,7 +109,7 @@ class Running(NamedTuple):
 def _unsheltered(learner: Learner) -> Learner:
     """Once the function has changed, what growth has sheltered may be forgotten too."""
     tracking = learner.state.tracking
-    if not tracking.watch.opened.any():
+    if not tracking.detector.opened.any():
         return learner
     prior = warming.prior_variances(*learner[:3]) * (tracking.prior > 0)
     return learner._replace(state=learner.state.replace(tracking=tracking.replace(prior=prior)))
@@ -123,15 +121,19 @@ def _rows_to_start_again(learner: Learner, halt: Halt, x: NDArray) -> float:
     It is not if the stream has left its units of measure far behind, as one does that began on a
     machine at rest, or if it explains next to nothing any more and is quick to learn again.
     """
-    watch, anchors = learner.state.tracking.watch, learner.state.places.anchors
+    detector, anchors = learner.state.tracking.detector, learner.state.places.anchors
     if halt == Halt.GROW:
         return RECENT * (np.abs(x[:, None] - anchors).max(0).min() > _LOST_DISTANCE)
     if isinstance(learner.model, Probabilities):  # which has no gradient where it is sure and wrong
-        return RECENT * (np.median(np.abs(watch.recent[:, 0]).max(0)) > _SURELY_WRONG)
-    if watch.noise.max() > _LOST_NOISE or np.abs(watch.shifted).max() > _LOST_SHIFT:
+        return RECENT * (np.median(np.abs(detector.recent_residuals).max(0)) > _SURELY_WRONG)
+    if detector.noise.max() > _LOST_NOISE or np.abs(detector.shifted).max() > _LOST_SHIFT:
         return RECENT
-    useless = (watch.opened == watch.alarms) & (
-        watch.noise > np.maximum(2 * watch.usual, _USELESS_NOISE)
+    useless = (detector.opened == detector.alarms) & (
+        detector.noise > np.maximum(2 * detector.usual, _USELESS_NOISE)
     )
     holds_a_fit = isinstance(learner.model, Sum)
-    return max(float(watch.unrest.min()), RECENT / 4) if useless.all() and not holds_a_fit else 0
+    return (
+        max(float(detector.unusual_for.min()), RECENT / 4)
+        if useless.all() and not holds_a_fit
+        else 0
+    )

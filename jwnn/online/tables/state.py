@@ -1,59 +1,58 @@
 """Everything that a stream remembers. Its size does not depend on how many rows it has seen."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from jax import Array
-from numpy.typing import NDArray
 
-from jwnn._support.component import static
+from jwnn._support.component import Component, static
 from jwnn._support.shapes import Params
 from jwnn._support.trees import verify_shapes
 from jwnn.data.scaling import Scaling
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
 from jwnn.online import tracking
-from jwnn.online.errors import Errors
+from jwnn.online.errors import Innovations
+from jwnn.online.rows import Batch
 from jwnn.online.tables.places import Places
 from jwnn.online.tables.weighing import Weighing
 from jwnn.online.tracking import Tracking
-from jwnn.trainers.base import State
 from jwnn.trainers.recursive import Recursive
 
 LATEST = 192
 
 
-class Origin(State, name="stream-origin"):
+class Origin(Component):
     """How a stream that began with nothing starts, or starts again, in the user's units."""
 
     model: Model
     trainer: Recursive
-    first_rows: NDArray | None  # inputs, targets and weights; None once there are enough
+    first_rows: Batch | None  # None once there are enough
     seed: int = static()
     output_shape: tuple[int, ...] = static()
     may_widen: bool = static(default=False)  # whether growth may add units, and not only move them
 
 
-class StreamState(State):
+class StreamState(Component):
     tracking: Tracking
     places: Places
-    errors: Errors
-    latest: Any  # a ring of the last LATEST rows that were used, laid out like `first_rows`
+    errors: Innovations
+    latest: Batch  # a ring of the last LATEST rows that were used
     weighing: Weighing
     origin: Origin | None = None  # None if the model must never be replaced
 
     @classmethod
     def begin(
-        cls, tracking: Tracking, places: Places, errors: Errors, origin: Origin | None
+        cls, tracking: Tracking, places: Places, errors: Innovations, origin: Origin | None
     ) -> Self:
-        width = len(places.anchors) + len(errors.outliers) + 1
-        return cls(tracking, places, errors, np.zeros((LATEST, width)), Weighing(), origin)
+        latest = Batch.zeros(LATEST, len(places.anchors), len(errors.outliers))
+        return cls(tracking, places, errors, latest, Weighing(), origin)
 
-    def last_rows(self, count: float) -> NDArray:
+    def last_rows(self, count: float) -> Batch:
         """Up to `count` of them, oldest first."""
-        rows = np.roll(self.latest, -int(self.errors.rows[0]), axis=0)[-int(count) :]
-        return rows[rows[:, -1] > 0]
+        rows = self.latest[np.roll(np.arange(LATEST), -int(self.errors.rows_used))[-int(count) :]]
+        return rows[rows.weights > 0]
 
     @property
     def covariance(self) -> Array:
@@ -80,10 +79,17 @@ def verify_stream(learner: Learner, targets: int) -> None:
     units = max(len(state.places.ages), 1)
     places = Places(np.ones((inputs, units)), np.ones(units), 1.0, 1.0)
     knots = np.ones((targets, inputs + 1, max(state.errors.knots.shape[-1], 2)))
-    errors = Errors.unknown(inputs, targets).replace(knots=knots, heights=knots)
-    origin, watch = state.origin, state.tracking.watch
+    errors = Innovations.unknown(inputs, targets).replace(knots=knots, heights=knots)
+    origin, detector = state.origin, state.tracking.detector
     verify_shapes("stream", state, StreamState.begin(tracked, places, errors, origin))
-    if not np.isfinite([*state.errors.rows, *state.errors.outliers, *watch.alarms]).all():
+    if not np.isfinite(
+        [
+            state.errors.rows_used,
+            state.errors.rows_skipped,
+            *state.errors.outliers,
+            *detector.alarms,
+        ]
+    ).all():
         raise ValueError("its counts are not finite")
     if not isinstance(trainer, Recursive):
         raise ValueError("its stream lacks the recursive trainer")

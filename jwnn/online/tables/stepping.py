@@ -7,26 +7,25 @@ a stream is cut into calls. A call costs little, since the learner travels as tw
 import math
 from collections.abc import Callable
 from enum import IntEnum
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from numpy.typing import NDArray
 
 from jwnn._support import compiling
+from jwnn._support.products import LANES, dot
 from jwnn.loop import is_fusable
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
 from jwnn.online import tracking
 from jwnn.online.change_detector import Measurement
+from jwnn.online.rows import Batch, Predictions
 from jwnn.online.tables.places import WILD
 from jwnn.online.tables.state import LATEST, Learner
 from jwnn.trainers import Recursive
-from jwnn.trainers.covariance import LANES
-from jwnn.trainers.products import dot
 
 _NOISY = 3.0
 ROWS = 128  # in one call, at most
@@ -60,7 +59,7 @@ class Packed(NamedTuple):
             (vector, np.pad(np.asarray(covariance, float), (0, -len(covariance) % LANES)))
         )
         program = _program(layout, is_fusable(learner.model, learner.trainer))
-        settings = _Settings(learner.model, learner.trainer, learner.state.errors.law.degrees)
+        settings = _Settings(learner.model, learner.trainer, learner.state.errors.mixture.degrees)
         return cls(program, layout, settings, *arrays)
 
     def unpack(self) -> Learner:
@@ -69,19 +68,23 @@ class Packed(NamedTuple):
         learner = _join(rest, np.asarray(self.covariance)[:size, :size])
         return learner._replace(model=self.settings.model, trainer=self.settings.trainer)
 
-    def advance(self, rows: NDArray) -> tuple["Packed", NDArray, Halt]:
-        """Learn the first few of `rows`: inputs, targets and a weight, in the user's units.
-
-        Gives, for each row that it got to, each target's prediction, the scale of its error and
-        the probability that it is an outlier. Call in float64.
-        """
-        count = min(len(rows), ROWS)
-        table = np.empty((ROWS + 1, rows.shape[1]))
-        table[:count], table[ROWS, 0] = rows[:count], count
+    def advance(self, rows: Batch) -> tuple["Packed", Predictions, Halt]:
+        """Learn the first few of `rows`, and predict each that it gets to. Call in float64."""
+        # Each argument costs microseconds, so rows travel as one table, with their count below.
+        count, parts = (
+            min(len(rows), ROWS),
+            (rows.X[:ROWS], rows.y[:ROWS], rows.weights[:ROWS, None]),
+        )
+        table = np.empty((ROWS + 1, rows.X.shape[1] + rows.y.shape[1] + 1))
+        table[:count], table[ROWS, 0] = np.concatenate(parts, axis=1), count
         vector, covariance, seen = self.program(self.vector, self.covariance, table)
         seen = np.asarray(seen)
         done, halt = seen[ROWS, :2, 0].tolist()
-        return Packed(*self[:3], vector, covariance), seen[: int(done)], halt
+        return (
+            Packed(*self[:3], vector, covariance),
+            Predictions(*seen[: int(done)].swapaxes(0, 1)),
+            halt,
+        )
 
 
 class _Settings(NamedTuple):
@@ -119,6 +122,7 @@ def _program(layout: _Layout, fuse: bool) -> Callable[..., Any]:
     def stream_rows(vector: Array, covariance: Array, table: Array) -> tuple[Array, Array, Array]:
         learner = _join(layout.unravel(vector), covariance)
         flat = Flat(learner.model, learner.params)
+        widths = len(learner.scaling.x_centre), len(learner.scaling.y_centre)
 
         def unfinished(carry: tuple) -> Array:
             return (carry[0] < table[ROWS, 0].astype(jnp.int32)) & (carry[1] == Halt.NONE)
@@ -126,7 +130,8 @@ def _program(layout: _Layout, fuse: bool) -> Callable[..., Any]:
         def next_row(carry: tuple) -> tuple:
             index, _, theta, state, seen = carry
             now = learner._replace(state=state)
-            theta, state, found, halt = _row(now, flat, theta, table[index])
+            x, y, (weight,) = jax.lax.split(table[index], (*widths, 1))
+            theta, state, found, halt = _row(now, flat, theta, Batch(x, y, weight))
             return index + 1, halt, theta, state, seen.at[index].set(found)
 
         seen = jnp.zeros((ROWS + 1, 3, len(learner.scaling.y_centre)))
@@ -143,42 +148,44 @@ def _program(layout: _Layout, fuse: bool) -> Callable[..., Any]:
     return compiling.outermost(program, fuse=fuse)
 
 
-def _row(learner: Learner, flat: Flat, theta: Array, row: Array) -> tuple[Array, Any, Array, Array]:
+def _row(learner: Learner, flat: Flat, theta: Array, row: Batch) -> tuple[Array, Any, Array, Array]:
     _, _, trainer, scaling, state = learner
-    places, errors, watch = state.places, state.errors, state.tracking.watch
-    inputs = len(scaling.x_centre)
-    x, y = scaling.standard_x(row[:inputs]), scaling.standard_y(row[inputs:-1])
+    places, errors, detector = state.places, state.errors, state.tracking.detector
+    x, y = scaling.standard_x(row.X), scaling.standard_y(row.y)
     predicted, jacobian = flat.linearize(theta, x)
     known = jnp.isfinite(x.sum() + predicted.sum() + dot(jacobian.ravel(), jacobian.ravel()))
     measured = known & ~jnp.isnan(y)
-    weighing, weight = state.weighing.after(row[-1] * measured.any())
+    weighing, weight = state.weighing.after(row.weights * measured.any())
     weights = jnp.where(measured, weight, 0)
     error = jnp.where(measured, jnp.clip(y - predicted, -1e15, 1e15), 0)
     remoteness = jnp.where(known, places.remoteness(x), 0)
-    stretch = jnp.where(known, errors.stretch(x, predicted, watch), 1)
+    noise_ratio = jnp.where(known, errors.noise_ratio(x, predicted, detector), 1)
 
     # Beyond the data, y may move by half its spread for each spread of x.
-    doubt = jnp.broadcast_to((remoteness / 2) ** 2, y.shape)
+    extra_variance = jnp.broadcast_to((remoteness / 2) ** 2, y.shape)
     learnt = jnp.where(remoteness < WILD, weights, 0)
-    noise, slot = watch.noise * stretch, errors.rows[0].astype(jnp.int32) % LATEST
-    same = row == state.latest[slot - 1]
+    noise, slot = detector.noise * noise_ratio, errors.rows_used.astype(jnp.int32) % LATEST
+    same = jax.tree.map(jnp.equal, row, state.latest[slot - 1])
     # A logger that repeats a row would make the noise seem to vanish, and a noisy sensor that is
     # stuck at one wrong value, such as a code for "missing", would seem to be a lasting change.
-    stuck = same[inputs:-1] & (jnp.abs(error) > 3 * noise) & (noise > _NOISY * scaling.noise_floor)
-    repeated = jnp.where(same.all(), jnp.abs(error) < noise, stuck)
-    sample = Measurement(error, jnp.where(known, jacobian, 0), learnt, stretch, doubt, repeated)
+    stuck = same.y & (jnp.abs(error) > 3 * noise) & (noise > _NOISY * scaling.noise_floor)
+    repeated = jnp.where(same.X.all() & same.y.all() & same.weights, jnp.abs(error) < noise, stuck)
+    sample = Measurement(
+        error, jnp.where(known, jacobian, 0), learnt, noise_ratio, extra_variance, repeated
+    )
     theta, tracked, variance = tracking.learn(trainer, theta, state.tracking, sample)
 
-    scale = errors.calibration * jnp.sqrt(noise**2 + variance + doubt)
-    errors, outlier = errors.after(error, scale, weights, watch, ~repeated)
+    scale = errors.calibration * jnp.sqrt(noise**2 + variance + extra_variance)
+    errors, outlier = errors.after(error, scale, weights, detector, ~repeated)
     places = places.after(x, remoteness, (jnp.abs(error) > noise).any(), (weights > 0).any())
     found = (
         jnp.where(known, scaling.user_y(predicted), jnp.nan),
         scale * scaling.y_spread,
         jnp.where(measured, outlier, jnp.nan),
     )
-    latest = state.latest.at[slot].set(jnp.where((weights > 0).any(), row, state.latest[slot]))
-    changed = (tracked.watch.alarms > watch.alarms).any()
+    newest = jax.tree.map(partial(jnp.where, (weights > 0).any()), row, state.latest[slot])
+    latest = jax.tree.map(lambda ring, own: ring.at[slot].set(own), state.latest, newest)
+    changed = (tracked.detector.alarms > detector.alarms).any()
     halt = jnp.where(changed, Halt.ALARM, jnp.where(places.want_a_unit, Halt.GROW, Halt.NONE))
     state = state.replace(
         tracking=tracked, places=places, errors=errors, latest=latest, weighing=weighing

@@ -19,7 +19,8 @@ from jwnn.models.base import FIXED
 from jwnn.models.placement import cover
 from jwnn.models.vector import Flat
 from jwnn.online import tracking
-from jwnn.online.errors import Errors
+from jwnn.online.errors import Innovations
+from jwnn.online.rows import Batch
 from jwnn.online.tables.growing import movable_units
 from jwnn.online.tables.places import Places
 from jwnn.online.tables.state import Learner, Origin, StreamState
@@ -41,7 +42,7 @@ def untrained(origin: Origin) -> Learner:
     """A learner whose units and scaling suit the first rows. Call in float64."""
     assert origin.first_rows is not None
     targets = math.prod(origin.output_shape)
-    X, y = np.split(origin.first_rows[:, :-1], [-targets], axis=1)
+    X, y = origin.first_rows.X, origin.first_rows.y
     X = X[_ordinary(X)]
     scaling = _scaling(X, y, isinstance(origin.model, Probabilities))
     model, trainer = scaling.convert((origin.model, origin.trainer))
@@ -50,16 +51,16 @@ def untrained(origin: Origin) -> Learner:
     prior = prior_variances(model, params, trainer)
     noise = np.broadcast_to(trainer.scale.value, targets).astype(float)
     tracked = tracking.start(np.diag(prior), prior, levels(model, params, targets), noise)
-    state = StreamState.begin(tracked, places, Errors.unknown(X.shape[1], targets), origin)
+    state = StreamState.begin(tracked, places, Innovations.unknown(X.shape[1], targets), origin)
     return Learner(model, params, trainer, scaling, state)
 
 
-def rehearsals(origin: Origin) -> list[tuple[float, NDArray]]:
+def rehearsals(origin: Origin) -> list[tuple[float, Batch]]:
     """The first rows several times over in new orders, with their weight shared out."""
     assert origin.first_rows is not None
-    rows, rng = origin.first_rows.copy(), np.random.default_rng(origin.seed)
-    rows[:, -1] /= len(_STRICTNESS)
-    return [(strictness, rng.permutation(rows)) for strictness in _STRICTNESS]
+    rows, rng = origin.first_rows, np.random.default_rng(origin.seed)
+    rows = rows.replace(weights=rows.weights / len(_STRICTNESS))
+    return [(strictness, rows[rng.permutation(len(rows))]) for strictness in _STRICTNESS]
 
 
 def placed(model: Model, X: NDArray, output_shape: tuple, seed: int) -> tuple[Params, Places]:

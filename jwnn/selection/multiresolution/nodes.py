@@ -71,13 +71,13 @@ class Design:
 
     def normal_equations(self, weights: NDArray, y: NDArray) -> tuple[NDArray, NDArray]:
         """AᵀWA and AᵀWy."""
-        gram, pull = np.zeros((self.size, self.size)), np.zeros((self.size, y.shape[1]))
+        gram, moments = np.zeros((self.size, self.size)), np.zeros((self.size, y.shape[1]))
         for rows, met, block in self._blocks:
             root = np.sqrt(weights[rows])
             weighted = block * root
             gram[np.ix_(met, met)] += weighted @ weighted.T
-            pull[met] += weighted @ (root[:, None] * y[rows])
-        return gram, pull
+            moments[met] += weighted @ (root[:, None] * y[rows])
+        return gram, moments
 
     def times(self, coefficients: NDArray, wanted: NDArray | None = None) -> NDArray:
         """A·coefficients, on all rows or on those that the mask `wanted` marks."""
@@ -122,10 +122,10 @@ def promising(
                 for kinds, array in sums.items()
                 for kind, taps in sampled.items()
             }
-        for kinds, (mass, *pulls) in sums.items():
+        for kinds, (mass, *moments) in sums.items():
             if level and WAVELET not in kinds and not model.fine_scaling:
                 continue
-            gain = (np.square(pulls).sum(0) / np.maximum(mass, _LEAST_MASS)).ravel()
+            gain = (np.square(moments).sum(0) / np.maximum(mass, _LEAST_MASS)).ravel()
             best = np.flatnonzero(mass.ravel() >= _LEAST_MASS)
             if len(best) > most:
                 best = best[np.argpartition(-gain[best], most)[:most]]

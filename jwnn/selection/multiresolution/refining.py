@@ -22,7 +22,7 @@ _CANDIDATES = 250  # of one level, at a time
 _SUBSETS = 60  # of one size
 _PASSES = 4
 _PATIENCE = 2  # levels in a row that fresh rows may refuse
-_PRICE = 9.0  # what a node must gain, in noise variances
+_PENALTY = 9.0  # what a node must gain, in noise variances
 _PRIOR_VARIANCE = 10.0
 
 
@@ -127,26 +127,28 @@ class _Growth:
         return self._refitted(fit, self._design(fit.nodes), fit.nodes, True, steps=2)
 
     def _with_level(self, fit: _Fit, level: int) -> _Fit | None:
-        """`fit` with the nodes of `level` that are worth their price, if there are any."""
+        """`fit` with the nodes of `level` that are worth their penalty, if there are any."""
         subsets, trust = self._subsets(fit, level), self._trust(fit, ~self.fresh)
         found, gains = promising(
             self.model, self.U, fit.residuals / fit.noise, trust, level, subsets, _CANDIDATES
         )
         # Noise alone gains more with each output, and with each place where it is looked for.
-        price = _PRICE + 2 * (self.y.shape[1] - 1) + 3 * np.log(len(self._subsets(fit, 0)) or 1)
+        penalty = _PENALTY + 2 * (self.y.shape[1] - 1) + 3 * np.log(len(self._subsets(fit, 0)) or 1)
         # A node that overlaps those already there gains more than it seems to alone.
-        if not len(found) or (level > 1 and gains[0] < price):
+        if not len(found) or (level > 1 and gains[0] < penalty):
             return None
         nodes = np.concatenate([fit.nodes, found])
         design = self._design(nodes)
-        gram, pull = self._equations(design, fit, ~self.fresh)
+        gram, moments = self._equations(design, fit, ~self.fresh)
         given = self.affine + len(fit.nodes)
-        if not (added := forward(gram, pull, given, price, self.most)):
+        if not (added := forward(gram, moments, given, penalty, self.most)):
             return None
         columns = np.array([*range(given), *added])
-        for left, _, cost in backward(gram[np.ix_(columns, columns)], pull[columns], self.affine):
+        for left, _, cost in backward(
+            gram[np.ix_(columns, columns)], moments[columns], self.affine
+        ):
             count = left.sum() - self.affine
-            if count == 1 or (count <= self.most and cost > price):
+            if count == 1 or (count <= self.most and cost > penalty):
                 break
         columns = columns[left]
         if columns.max() < given:
@@ -174,9 +176,9 @@ class _Growth:
 
     def _equations(self, design: Design, fit: _Fit, used: Any) -> tuple[NDArray, NDArray]:
         """The normal equations on the `used` rows, with each output in units of its noise."""
-        gram, pull = design.normal_equations(self._trust(fit, used), self.y / fit.noise)
+        gram, moments = design.normal_equations(self._trust(fit, used), self.y / fit.noise)
         ridge = np.mean(fit.noise**2) / _PRIOR_VARIANCE + 1e-10 * gram.diagonal()
-        return gram + np.diag(ridge), pull
+        return gram + np.diag(ridge), moments
 
     def _refitted(self, fit: _Fit, design: Design, nodes: NDArray, used: Any, steps: int) -> _Fit:
         """Iteratively reweighted least squares, from the residuals of `fit`."""

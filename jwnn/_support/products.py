@@ -6,6 +6,7 @@ from jax import Array
 
 from jwnn._support import compiling
 
+LANES = 8  # rows padded to a multiple of this stay aligned for vector instructions
 TERMS = 8  # of a product, added in one sweep: as many as stay in the processor's registers
 
 

@@ -1,0 +1,191 @@
+"""Version 1 of the state for further learning. It is in standard units unless it says otherwise."""
+
+from typing import TypeAlias
+
+from jwnn.storage.schema.core import (
+    Array,
+    Custom,
+    Mixture,
+    Node,
+    Number,
+    Recursive,
+    Term,
+    Trainer,
+    Value,
+)
+
+# What the filters of tables and of plants share. Outputs are on the first axis.
+
+
+class Cusums(Node):
+    """The change detector."""
+
+    noise: Array
+    usual_noise: Array
+    seen: Array
+    seen_since_change: Array
+    level_step: Array  # of θ, which raises an output by one
+    total_shift: Array
+    momentum: Array
+    momentum_power: Array
+    prior_output_variance: Array
+    last_influence: Array
+    autocorrelation: Array
+    drift_cusum: Array
+    change_cusum: Array
+    outlier_cusum: Array
+    change_age: Array
+    unusual_for: Array
+    recent_residuals: Array
+    recent_ratios: Array
+    alarms: Array
+    last_opening: Array
+
+
+class KalmanFilter(Node):
+    covariance: Array
+    prior_variances: Array
+    detector: Cusums
+
+
+class InnovationNoise(Node):
+    knots: Array
+    heights: Array
+    distribution: Mixture
+    calibration: Array
+    mean_square: Array
+    outliers: Array
+    rows_used: Number
+    rows_skipped: Number
+
+
+# Regressions and classifiers
+
+
+class KeptRows(Node):
+    """In the user's units."""
+
+    x: Array
+    y: Array
+    weights: Array
+
+
+class Coverage(Node):
+    """Where the inputs have been."""
+
+    anchors: Array
+    ages: Array
+    reach: Number
+    width: Number
+    spare_units: Number
+    votes: Number
+    last_extreme: Number
+
+
+class WeightLevel(Node):
+    mean_logarithm: Number
+    rows: Number
+
+
+class Restart(Node):
+    """How the stream starts again, in the user's units."""
+
+    terms: Term
+    trainer: Recursive | Custom
+    first_rows: KeptRows | None
+    seed: int
+    output_shape: tuple[int, ...]
+    may_add_units: bool
+
+
+class TableStream(Node):
+    filter: KalmanFilter
+    coverage: Coverage
+    innovations: InnovationNoise
+    latest_rows: KeptRows
+    weight_level: WeightLevel
+    restart: Restart | None
+
+
+class RegressionLearning(Node):
+    trainer: Trainer
+    progress: TableStream | Value
+    curve: Array
+
+
+class ClassifierLearning(Node):
+    trainer: Recursive | Custom | None = None
+    progress: TableStream | None = None
+
+
+# Plants
+
+
+class LastErrors(Node):
+    last: Array
+    believed: Array
+
+
+class MemberFilters(Node):
+    """Members are on the first axis."""
+
+    estimates: Value
+    filter: KalmanFilter
+    last_errors: LastErrors
+
+
+class ErrorFilter(Node):
+    """An autoregression on the errors of the members' mean."""
+
+    coefficients: Array
+    lags: Array
+    filter: KalmanFilter
+    innovations: InnovationNoise
+    last_errors: LastErrors
+
+
+class PlantStream(Node):
+    trainer: Recursive | Custom
+    filters: tuple[MemberFilters, ...]
+    error_filter: ErrorFilter
+    latest_rows: Array  # the inputs, the outputs, and each output's probability of a spike
+    free_run_error: Array
+    first_noise: Array
+    log_noise_rise: Array
+    alarms: Array
+    changes: Array
+    rows_since_alarm: Array
+    rows_since_review: int
+    has_state: bool
+
+
+class FirstRecord(Node):
+    rows: Array | None  # the inputs and the outputs, in the user's units
+    inputs: int
+    units: int | None
+    seed: int
+    count: int
+    reach: float
+
+
+class LastStamp(Node):
+    seconds: float
+    rows_since: int
+    steps: tuple[float, ...]
+
+
+class PersistenceLearning(Node):
+    first_record: FirstRecord
+    stamp: LastStamp
+
+
+class PlantLearning(Node):
+    rehearsal: Array | None  # training rows, until the first update has read them
+    progress: PlantStream | None
+    first_record: FirstRecord | None
+    stamp: LastStamp
+
+
+LearningState: TypeAlias = (
+    RegressionLearning | ClassifierLearning | PersistenceLearning | PlantLearning
+)

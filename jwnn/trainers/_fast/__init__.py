@@ -1,0 +1,1 @@
+"""Faster ways through `Recursive.step`. The tests hold each equal to it."""
