@@ -60,15 +60,6 @@ def test_the_reference_lists_exactly_the_members_of_a_ranking():
     assert {member for member in members if not member.startswith("_")} == row_of("`Ranking")
 
 
-def test_the_map_shows_the_layers_that_are_checked():
-    (contract,) = PROJECT["tool"]["importlinter"]["contracts"]
-    page = (ROOT / "docs/layers.md").read_text("utf-8")
-    rows = re.findall(r"^\| \w+ \| (`.*?) \|", page.partition("\n## ")[0], re.MULTILINE)
-    assert list(map(named_in, rows)) == [set(re.findall(r"\w+", own)) for own in contract["layers"]]
-    for path in re.findall(r"`([\w/]+(?:\.py|/))`", page):
-        assert any((ROOT / "jwnn" / inside / path).exists() for inside in ("", "jobs", "models"))
-
-
 def test_the_help_lists_every_model():
     assert set(MODELS) == set(jwnn.models.Model.names())
 

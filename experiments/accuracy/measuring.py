@@ -1,4 +1,4 @@
-"""Running the cases that a record lacks, each data set in a process with one core of its own."""
+"""Running the cases that a record lacks, in one process for each core."""
 
 import logging
 import math
@@ -9,10 +9,12 @@ import sys
 import time
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any
+
+import jax
 
 from experiments.accuracy import records
 from experiments.accuracy.records import OURS, Measurement
@@ -44,9 +46,14 @@ def measure(suite: Suite, method: Method, problem: Any) -> Measurement:
     return Measurement(figures, round(time.process_time() - began, 1), failure)
 
 
-def _work(folder: Path, cases: Sequence[Case], path: Path, peers: bool) -> None:
+def _take_a_core(free: Any) -> None:
+    os.sched_setaffinity(0, {free.get()})
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")  # peers that diverge overflow
+
+
+def _work(folder: Path, path: Path, peers: bool, cases: Sequence[Case]) -> None:
+    jax.clear_caches()  # the last data set's programs suit no other
     for case in cases:
         suite = SUITES[case.suite]
         problem, methods = (
@@ -65,22 +72,12 @@ def complete(folder: Path, cases: Sequence[Case], path: Path, peers: bool) -> No
     for case in cases:
         if case not in done:
             groups.setdefault((case.suite, case.name), []).append(case)
+    # The workers read these as they start.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(records.SCRATCH / "programs"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    cores: SimpleQueue[int] = SimpleQueue()
-    for core in os.sched_getaffinity(0):
-        cores.put(core)
-
-    def in_own_process(group: list[Case]) -> None:
-        context = multiprocessing.get_context("spawn")
-        worker = context.Process(target=_work, args=(folder, group, path, peers))
-        worker.start()
-        worker.join()
-        if worker.exitcode:
-            raise SystemExit(f"The worker for {group[0].name} ended with code {worker.exitcode}.")
-
-    # A process keeps to the core of the thread that starts it.
-    with ThreadPoolExecutor(
-        cores.qsize(), initializer=lambda: os.sched_setaffinity(0, {cores.get()})
-    ) as pool:
-        list(pool.map(in_own_process, groups.values()))
+    os.environ |= {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0", "OMP_NUM_THREADS": "1"}
+    context, cores = multiprocessing.get_context("spawn"), os.sched_getaffinity(0)
+    free = context.SimpleQueue()
+    for core in cores:
+        free.put(core)
+    with ProcessPoolExecutor(len(cores), context, _take_a_core, (free,)) as pool:
+        list(pool.map(partial(_work, folder, path, peers), groups.values()))

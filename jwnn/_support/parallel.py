@@ -22,11 +22,14 @@ def cores() -> int:
 
 
 def in_parallel(
-    work: Callable[[Item], Outcome], items: Iterable[Item], progress: Progress | None = None
+    work: Callable[[Item], Outcome],
+    items: Iterable[Item],
+    progress: Progress | None = None,
+    threads: int | None = None,
 ) -> list[Outcome]:
     """`work` on each item, in float64, with the outcomes in the order of the items."""
     items, outcomes = list(items), []
-    with as_they_come(work, items, cores()) as coming:
+    with as_they_come(work, items, threads or cores()) as coming:
         for outcome in coming:
             outcomes.append(outcome)
             if progress:

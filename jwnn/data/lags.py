@@ -21,11 +21,11 @@ def taps(delays: Sequence[int], count: int) -> NDArray:
     return (np.asarray(delays, int)[columns] + lags) * inputs + columns
 
 
-def drives(u: NDArray, delays: Sequence[int], count: int) -> NDArray:
-    """`count` columns of delayed inputs. Before a run begins, its first input is held."""
+def drives(u: NDArray, delays: Sequence[int], count: int, samples: NDArray) -> NDArray:
+    """`count` delayed inputs for each of `samples`. Before a run begins, its first is held."""
     lags, columns = np.divmod(taps(delays, count), max(len(delays), 1))
-    reach = np.maximum(age(np.isfinite(u).all(1)), 0)[:, None]
-    return u[np.arange(len(u))[:, None] - np.minimum(lags, reach), columns]
+    reach = np.maximum(age(np.isfinite(u).all(1)), 0)[samples, None]
+    return u[samples[..., None] - np.minimum(lags, reach), columns]
 
 
 def runs(marked: NDArray) -> NDArray:

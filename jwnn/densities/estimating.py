@@ -9,12 +9,12 @@ from jwnn._support.errors import InputError, unknown
 from jwnn._support.notes import note
 from jwnn.data.screening import wild_values
 from jwnn.densities.bins import adaptive_bins
+from jwnn.densities.candidates import MOST_UNITS, choose_mixtures
 from jwnn.densities.histograms import METHODS, MOST_BINS, Histogram, fit_histogram
 from jwnn.densities.mixtures import blend
 from jwnn.densities.polygons import Polygon
 from jwnn.densities.result import SHOWN_SHARES, Density, DensitySummary
 from jwnn.densities.samples import Sample, prepare_sample
-from jwnn.densities.selection import MOST_UNITS, choose_mixtures
 from jwnn.densities.skews import Skew
 from jwnn.models import Radial
 from jwnn.wavelets import Wavelet
@@ -88,9 +88,9 @@ def density(
 def _by_likelihood(sample: Sample, kernel: Kernel | None, units: int | None) -> _Estimate:
     bins, skew = adaptive_bins(sample.ordered, sample.rounding), Skew.of(sample.ordered)
     kernels = [kernel] if kernel else _KERNELS
-    mixtures, shares = choose_mixtures(bins, kernels, skew, units or MOST_UNITS)
+    mixtures = choose_mixtures(bins, kernels, skew, units or MOST_UNITS)
     best = mixtures[0]
-    return _Estimate(blend(mixtures, shares, bins), best.kernel, len(best.units), len(mixtures))
+    return _Estimate(blend(mixtures, bins), best.kernel, len(best.units), len(mixtures))
 
 
 def _by_histogram(

@@ -119,8 +119,8 @@ def _narrowness(mixture: KernelMixture) -> tuple[NDArray, NDArray]:
     return cost, _NARROWNESS_PENALTY * (np.tanh(log_widths) - 1) / 2
 
 
-def blend(mixtures: Sequence[KernelMixture], shares: NDArray, bins: Bins) -> Polygon:
-    """The weighted mean of `mixtures` and the background, through knots that resolve each unit.
+def blend(mixtures: Sequence[KernelMixture], bins: Bins) -> Polygon:
+    """The mean of `mixtures` and the background, through knots that resolve each unit.
 
     Nobody knows just where a distribution ends, so a cut fades out over the bins' `end_errors`.
     """
@@ -142,6 +142,6 @@ def blend(mixtures: Sequence[KernelMixture], shares: NDArray, bins: Bins) -> Pol
 
     strays = _STRAYS / np.diff(np.arcsinh(ends))
     heights = cut_off(lambda x: strays / np.hypot(1, x), (True, True))
-    for mixture, share in zip(mixtures, shares, strict=True):
-        heights += share * cut_off(mixture.height, mixture.cut)
+    for mixture in mixtures:
+        heights += cut_off(mixture.height, mixture.cut) / len(mixtures)
     return Polygon.through(knots, heights)

@@ -13,11 +13,11 @@ from jwnn.data.spikes import gate_for
 from jwnn.identification.ensemble import Ensemble
 from jwnn.identification.folds import make_folds
 from jwnn.identification.forecast_errors import ForecastErrors
+from jwnn.identification.generations import try_structures
+from jwnn.identification.members import select
 from jwnn.identification.plans import Options, make_plan
 from jwnn.identification.records import Records, prepare_records
 from jwnn.identification.result import Dynamics
-from jwnn.identification.search import search
-from jwnn.identification.selection import select
 from jwnn.identification.structures import FORMS
 from jwnn.identification.summary import PlantSummary
 
@@ -61,7 +61,7 @@ def identify(
     note(*data.notes)
 
     folds = make_folds(data, plan)
-    found = search(folds, plan, seed, stage(progress, 0, 0.7))
+    found = try_structures(folds, plan, seed, stage(progress, 0, 0.7))
     chosen = select(found, stage(progress, 0.7, 0.95))
     ensemble, best = Ensemble.of_trials(chosen.members, plan.signals), chosen.members[0].structure
 

@@ -58,18 +58,18 @@ class Plan(NamedTuple):
         return self.samples >= LONG
 
     @property
-    def doubt(self) -> float:
+    def standard_error(self) -> float:
         """The relative standard error of an RMSE over a fifth of the distinct samples."""
         return (self.persistence / (2 * self.distinct / 5)) ** 0.5
 
-    def toll(self, structure: Structure) -> float:
+    def penalty(self, structure: Structure) -> float:
         """The factor on its held-out error, for its size.
 
         The best of a wide search is up to three standard errors luckier than it is good. A short
         record averages many candidates instead.
         """
         doublings = np.log2(structure.size(self.signals))
-        return float(np.exp(3 * min(self.doubt, 0.3) * doublings)) if self.is_long else 1.0
+        return float(np.exp(3 * min(self.standard_error, 0.3) * doublings)) if self.is_long else 1.0
 
     def steps(self, lasting: int) -> int:
         """The length of a segment that holds this many independent errors."""

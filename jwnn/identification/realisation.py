@@ -29,7 +29,7 @@ def autoregression(
     past = lagged(records.y, range(1, lags + 1))[rows]
     moments = past.T @ past / len(rows) + 1e-13 * np.eye(past.shape[1])
     whitened = np.linalg.inv(np.linalg.cholesky(moments))
-    drive = drives(records.u, delays, input_lags * len(delays))[rows]
+    drive = drives(records.u, delays, input_lags * len(delays), rows)
     Z = with_constant(past @ whitened.T, drive)
     solved = regress(Z, records.y[rows], 1e-10).T
     errors = np.sqrt(np.mean((records.y[rows] - Z @ solved.T) ** 2, axis=0))
@@ -47,7 +47,7 @@ def subspace(
     """A state-space model whose state is what the past tells best about the future."""
     rows = _rows(records, chosen, 2 * horizon + 1) - horizon
     end = rows[-1] + horizon + 1
-    u, y = drives(records.u[:end], delays, len(delays)), records.y[:end]
+    u, y = drives(records.u[:end], delays, len(delays), np.arange(end)), records.y[:end]
     both = np.hstack([y, u])
     past, next_past = (lagged(both, range(1, horizon + 1))[at] for at in (rows, rows + 1))
     ahead = range(0, -horizon, -1)
@@ -90,7 +90,7 @@ def likely_delays(records: Records, longest: int) -> tuple[int, ...]:
     past = lagged(records.y, range(1, lags + 1))[rows]
 
     def cost(delays: list[int]) -> float:
-        Z = with_constant(past, drives(records.u[: rows[-1] + 1], delays, lags * inputs)[rows])
+        Z = with_constant(past, drives(records.u[: rows[-1] + 1], delays, lags * inputs, rows))
         errors = records.y[rows] - Z @ regress(Z, records.y[rows], 1e-10)
         return len(rows) * np.log(np.mean(errors**2, axis=0) + 1e-20).sum()
 

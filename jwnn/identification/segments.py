@@ -50,7 +50,7 @@ class Segments(NamedTuple):
             trust |= ((steps < lags) | ~self.inside)[..., None]
         else:
             trust &= (age(records.live)[self.samples] >= max(delays, default=0))[..., None]
-        drive = drives(records.u, delays, model.drives)[self.samples]
+        drive = drives(records.u, delays, model.drives, self.samples)
         columns = np.concatenate([drive, records.y[self.samples], trust], axis=-1)
         return columns.reshape(len(columns), -1)
 

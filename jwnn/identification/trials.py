@@ -1,6 +1,5 @@
 """One candidate plant in training, on the errors of ever longer free runs."""
 
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
@@ -30,34 +29,29 @@ TRAINER = LevenbergMarquardt(
 )
 
 
-@dataclass(frozen=True)
-class Course:
+class SegmentSet(NamedTuple):
     """Segments to run on, and the few sizes of program that candidates are held in."""
 
-    segments: Segments
+    cut: Segments
     signals: Signals
     capacities: tuple[Structure, ...]
     persistence: float = 1.0  # how many samples the errors of a free run last
-    _rows: dict[Any, Rows] = field(default_factory=dict, init=False)
 
     def capacity(self, structure: Structure) -> Structure:
         return next((one for one in self.capacities if one.holds(structure)), structure)
 
     def rows(self, structure: Structure, horizon: int) -> Rows:
         capacity = self.capacity(structure)
-        key = capacity, structure.delays, horizon
-        if key not in self._rows:
-            model = capacity.model(self.signals)
-            X = self.segments.rows(model, structure.delays, horizon)
-            # Until its lags are filled, a NARX model predicts from guesses.
-            skip = max(capacity.order, capacity.input_lags) * (capacity.form == NARX)
-            weights = self.segments.weights(min(skip, self.segments.warmup))
-            # Where errors last, neighbouring samples repeat each other and count for less.
-            weights *= np.clip(_BRIEF / min(self.persistence, horizon + 1), 0.02, 1)
-            if not self.signals.inputs:  # the larger errors of far horizons would drown the near
-                weights /= np.repeat(self.segments.alone(model, horizon).clip(1), model.outputs)
-            self._rows[key] = Rows(*jax.device_put((X, self.segments.targets(), weights)))
-        return self._rows[key]
+        model = capacity.model(self.signals)
+        # Until its lags are filled, a NARX model predicts from guesses.
+        skip = max(capacity.order, capacity.input_lags) * (capacity.form == NARX)
+        weights = self.cut.weights(min(skip, self.cut.warmup))
+        # Where errors last, neighbouring samples repeat each other and count for less.
+        weights *= np.clip(_BRIEF / min(self.persistence, horizon + 1), 0.02, 1)
+        if not self.signals.inputs:  # the larger errors of far horizons would drown the near
+            weights /= np.repeat(self.cut.alone(model, horizon).clip(1), model.outputs)
+        X = self.cut.rows(model, structure.delays, horizon)
+        return Rows._make([X, self.cut.targets(), weights])
 
 
 class Trial(NamedTuple):
@@ -65,30 +59,32 @@ class Trial(NamedTuple):
 
     structure: Structure
     params: Params
-    state: Any = None  # the trainer's, and so only of use in the same course and horizon
+    state: Any = None  # the trainer's, and so only of use on the same segments and horizon
     horizon: int = 0
     diverged: bool = False
 
-    def run(self, course: Course, horizon: int = ALL) -> tuple[NDArray, NDArray]:
+    def run(self, segments: SegmentSet, horizon: int = ALL) -> tuple[NDArray, NDArray]:
         """The states and the outputs along each segment."""
-        model, params = self._held_in(course)
-        return jax.device_get(_run(model, params, course.rows(self.structure, horizon).X))
+        model, params = self._held_in(segments)
+        return jax.device_get(
+            _run(model, params, segments.cut.rows(model, self.structure.delays, horizon))
+        )
 
-    def trained(self, course: Course, rounds: int, horizon: int = ALL) -> "Trial":
+    def trained(self, segments: SegmentSet, rounds: int, horizon: int = ALL) -> "Trial":
         """After `rounds` more on the errors of running free for up to `horizon` samples."""
         if self.diverged:
             return self
-        model, params = self._held_in(course)
-        rows, state = course.rows(self.structure, horizon), self.state
-        floor = course.segments.records.scaling.noise_floor
+        model, params = self._held_in(segments)
+        rows, state = segments.rows(self.structure, horizon), self.state
+        floor = segments.cut.records.scaling.noise_floor
         if state is None or horizon != self.horizon:
-            _, y, weights = jax.device_get(rows)
-            errors = np.abs(self.run(course, horizon)[1].reshape(y.shape) - y)
+            _, y, weights = rows
+            errors = np.abs(np.asarray(_run(model, params, rows.X)[1]).reshape(y.shape) - y)
             noise = np.median(errors[weights > 0]) / MEDIAN_OF_NORMAL
             if not noise < 100:
                 return self._replace(diverged=True)
             noise, loss = max(noise, 1e-6), TRAINER.loss
-            if horizon and not course.signals.inputs:
+            if horizon and not segments.signals.inputs:
                 # In a chaotic series a few forecasts hold most of the error, and are no outliers.
                 loss = Cauchy(max(loss.c, 4 / noise))
             starting = TRAINER.replace(loss=loss, scale=Learnt(2 * noise, floor=floor))
@@ -100,19 +96,19 @@ class Trial(NamedTuple):
                 return self._replace(diverged=True)
             if state.progress < trainer.tolerance:
                 break
-        sizes = course.capacity(self.structure), self.structure, course.signals
+        sizes = segments.capacity(self.structure), self.structure, segments.signals
         return Trial(self.structure, resized(jax.device_get(params), *sizes), state, horizon)
 
-    def as_system(self, course: Course) -> System:
+    def as_system(self, segments: SegmentSet) -> System:
         """A linear state-space trial, as the start for a nonlinear one."""
-        states, outputs = self.run(course)
+        states, outputs = self.run(segments)
         states = states[..., : self.structure.order]
         return rebalanced(self.params["linear"], self.params["bias"], states, outputs)
 
-    def _held_in(self, course: Course) -> tuple[Feedback, Params]:
-        capacity = course.capacity(self.structure)
-        params = resized(self.params, self.structure, capacity, course.signals)
-        return cast_floats(capacity.model(course.signals), np.float64), params
+    def _held_in(self, segments: SegmentSet) -> tuple[Feedback, Params]:
+        capacity = segments.capacity(self.structure)
+        params = resized(self.params, self.structure, capacity, segments.signals)
+        return cast_floats(capacity.model(segments.signals), np.float64), params
 
 
 @compiling.jit

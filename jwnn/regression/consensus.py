@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from jwnn.data.dataset import Data
 from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.models import Linear
-from jwnn.regression.candidates import Member
+from jwnn.regression.members import Member
 
 _COMPARED_ROWS = 2000
 

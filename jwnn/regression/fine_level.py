@@ -13,8 +13,8 @@ from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.models.base import Model
 from jwnn.models.fine import Fine
 from jwnn.regression import kernel_ridge
-from jwnn.regression.candidates import Member, average
 from jwnn.regression.consensus import are_gross
+from jwnn.regression.members import Member, average
 
 MOST_INPUTS = 32  # beyond this, no row has near neighbours
 _MOST_ROWS = 30_000

@@ -11,8 +11,9 @@ from jwnn.data.dataset import Data
 from jwnn.losses import Loss
 from jwnn.models import Model
 from jwnn.noise.uncertainty import Posterior
-from jwnn.regression.candidates import TRAINER, linear_held_out
+from jwnn.regression.baseline import linear_held_out
 from jwnn.regression.default_fit import fit_default
+from jwnn.regression.members import TRAINER
 from jwnn.regression.reporting import Findings, conclude
 from jwnn.regression.result import Regression
 from jwnn.selection.defaults import choose_model, choose_trainer

@@ -17,6 +17,8 @@ from jwnn.selection.runs import Trained, advance
 from jwnn.selection.starts import START_ROWS, start
 from jwnn.trainers.base import Rows, Trainer
 
+_MOST_FILLED_ROWS = 20_000
+
 
 def train(
     model: Model, trainer: Trainer, seed: int, data: Data, rows: NDArray, size: int | None = None
@@ -34,6 +36,20 @@ def begin(model: Model, trainer: Trainer, seed: int, data: Data, rows: NDArray) 
     arguments = trainer, model, params, Rows._make([X, y, np.ones_like(y)])
     state = _init_state(*cast_floats(arguments, np.float64))
     return Trained(model, params, jax.device_get(state))
+
+
+def train_rounds(
+    trained: Trained, trainer: Trainer, seed: int, data: Data, rows: NDArray, rounds: int
+) -> Trained:
+    """Call `trainer` up to `rounds` times. All folds are filled up to one size."""
+    size = max(len(rows), min(len(data.training()), _MOST_FILLED_ROWS))
+    for _ in range(rounds):
+        if trained.diverged:
+            break
+        trained = advance(trained, trainer, seed, data, rows, size)
+        if trainer.converged(trained.state):
+            break
+    return trained
 
 
 def predict_held_out(model: Model, trainer: Trainer, seed: int, data: Data, fold: int) -> NDArray:

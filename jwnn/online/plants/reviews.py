@@ -94,7 +94,7 @@ def _misfit(run: _Forecasts, window: Window, ensemble: Ensemble) -> float:
     if not ensemble.inputs or run.rows.size < JUDGED // 2:
         return 0.0
     rows, predicted, errors = (part[0, -JUDGED * 3 // 4 :] for part in run)
-    inputs = drives(window.u, ensemble.groups[0].delays, 2 * ensemble.inputs)[rows]
+    inputs = drives(window.u, ensemble.groups[0].delays, 2 * ensemble.inputs, rows)
     X = with_constant(lagged(predicted, range(3)), inputs)
     X /= np.fmax.reduce(np.abs(X), initial=1)  # so that the ridge holds however large they are
     halves = np.array_split(np.arange(len(rows))[2:], 2)

@@ -8,9 +8,12 @@ from numpy.typing import NDArray
 
 from jwnn._support.parallel import Progress, in_parallel, stage
 from jwnn.identification.ensemble import interquartile_mean
-from jwnn.identification.folds import Entry, Fold, error, squared_errors, training_course
-from jwnn.identification.search import Found
+from jwnn.identification.entries import Entry
+from jwnn.identification.folds import Fold, training_segments
+from jwnn.identification.generations import Found
+from jwnn.identification.scoring import error, squared_errors
 from jwnn.identification.trials import Trial
+from jwnn.selection.stacking import stack
 
 _MEMBERS = 16
 _FINALISTS = 6
@@ -28,13 +31,14 @@ class Selection(NamedTuple):
 def select(found: Found, progress: Progress | None) -> Selection:
     folds, line, pool = found
     records, plan = folds[0].records, folds[0].plan
-    shape = folds[0].training.segments.samples.shape
+    shape = folds[0].training.cut.samples.shape
     steps, cells = shape[1], shape[0] * shape[1]
     if plan.is_long:  # slow errors show only in long runs, which were too costly for the search
         steps, cells = plan.steps(lasting=16), _MOST_CELLS
         fold = folds[0].lengthened(steps, cells)
-        finalists = [entry.trial._replace(state=None) for entry in line + pool[0][:_FINALISTS]]
-        entries = in_parallel(lambda one: fold.entered(one, 3), finalists, stage(progress, 0, 0.7))
+        leaders = line + pool[0][:_FINALISTS]
+        finalists = [one._replace(trial=one.trial._replace(state=None)) for one in leaders]
+        entries = in_parallel(lambda one: one.trained(fold, 3), finalists, stage(progress, 0, 0.7))
         plan, pool = fold.plan, [entries[1:]]
         line = entries[:1] if np.isfinite(entries[0].error) else line
 
@@ -58,7 +62,7 @@ def select(found: Found, progress: Progress | None) -> Selection:
     members = [entry.trial._replace(state=None) for team in teams for entry in team]
     if plan.is_long:  # and a drift only in the longest
         steps = plan.steps(lasting=64) if steps > 512 else steps
-    everything = training_course(records, plan, records.live, steps, cells)
+    everything = training_segments(records, plan, records.live, steps, cells)
 
     def finish(trial: Trial) -> tuple[float, Trial]:
         trained = trial.trained(everything, 6 if plan.is_long else 3, plan.horizon)
@@ -82,24 +86,19 @@ def _team(fold: Fold, entries: list[Entry], share: NDArray | float = 1.0) -> lis
     """The best few. Where the samples tell them apart, more must clearly beat fewer."""
 
     def together(team: list[Entry]) -> float:
-        toll = np.mean([entry.score / entry.error for entry in team])
-        return error(fold.judging, _jointly(team), share) * toll
+        penalty = np.mean([entry.score / entry.error for entry in team])
+        return error(fold.judging, _jointly(team), share) * penalty
 
-    ranked = sorted(entries, key=lambda entry: together([entry]))
     if not fold.plan.is_long:
-        worst = 2 * together(ranked[:1])
-        return [one for one in ranked[: _MEMBERS // 4] if together([one]) < worst]
-    if fold.plan.doubt > 0.1 or not fold.plan.signals.inputs:
-        return ranked[:5]
-    team = ranked[:1]
-    for size in range(2, len(ranked) + 1):
-        team = ranked[:size] if together(ranked[:size]) < _CLEARLY * together(team) else team
-    return team
+        return stack(entries, together, size=_MEMBERS // 4, ranked=_MEMBERS // 4)
+    if fold.plan.standard_error > 0.1 or not fold.plan.signals.inputs:
+        return stack(entries, together, size=5, ranked=5)
+    return stack(entries, together, least_gain=1 - _CLEARLY)
 
 
 def _blind_prediction(fold: Fold, entries: list[Entry]) -> NDArray:
     """Each half of the held-out samples, by the team that the other half would choose."""
-    samples = fold.judging.segments.samples
+    samples = fold.judging.cut.samples
     warmup = fold.plan.signals.warmup
     early = (samples <= np.median(samples[:, warmup:]))[..., None]
     by_early, by_late = (

@@ -1,5 +1,6 @@
 """The default fit of one target: an average of networks, and a fine level where it helps."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,40 +11,39 @@ from jwnn._support.shapes import Params
 from jwnn.data.dataset import Data
 from jwnn.models import Linear, Model
 from jwnn.regression import kernel_ridge
-from jwnn.regression.candidates import (
-    ROUNDS,
-    SEARCH_ROWS,
-    Candidate,
-    Member,
-    average,
-    blend,
-    train_member,
-    try_models,
-)
+from jwnn.regression.candidates import allowance, first_table, line_first, successors, work
 from jwnn.regression.consensus import agreeing, without_gross_outliers
 from jwnn.regression.fine_level import MOST_INPUTS, fit_level
-from jwnn.regression.search import allowance, search, work
+from jwnn.regression.members import ROUNDS, SEARCH_ROWS, Member, average
+from jwnn.regression.scoring import CappedSquares, judge
+from jwnn.selection import stacking
+from jwnn.selection.search import search
+from jwnn.selection.training import train_rounds
+from jwnn.selection.trials import Survivor, TableTrials, survivors
 from jwnn.trainers import LevenbergMarquardt
 
 _MEMBERS = 24  # networks to average, if the budget allows
 _FEW_ROWS = 2000
+_RUNGS = 2, ROUNDS - 2
 
-Chosen = list[tuple[float, Candidate]]  # with each one's share of the average
+Chosen = list[tuple[float, Survivor]]  # with each one's share of the average
 
 
-class Ensemble(NamedTuple):
+class Average(NamedTuple):
     members: list[Member]
     levels: list[tuple[Model, Params]]
     held_out: NDArray  # what the same recipe predicted for the held-out rows of the sample
 
 
-def fit_ensemble(
+def fit_average(
     data: Data, trainer: LevenbergMarquardt, seed: int, progress: Progress | None
-) -> Ensemble:
+) -> Average:
     """Choose on the folds of a sample, and then train what was chosen on all of `data`."""
     sample = data.sample(SEARCH_ROWS)
-    candidates = search(sample, trainer, seed, stage(progress, 0, 0.45))
-    shares = blend(sample, [candidate.held_out for candidate in candidates])
+    trials, table = TableTrials(sample, trainer, seed, judge), first_table(data.size.inputs)
+    pool = search(trials, table, _RUNGS, partial(successors, sample), stage(progress, 0, 0.45))
+    candidates = line_first(pool)
+    shares = _stacked(sample, [candidate.held_out for candidate in candidates])
     chosen = [pair for pair in zip(shares, candidates, strict=True) if pair[0]]
     chosen = _with_restarts(chosen, sample, trainer, seed + 100, stage(progress, 0.45, 0.7))
     line = [(1.0, candidates[0])]
@@ -68,7 +68,7 @@ def fit_ensemble(
 
     by_fold = in_parallel(predictions, range(sample.fold_count), stage(progress, 0.7, 0.85))
     held_out = np.concatenate(by_fold, axis=1)
-    plain, narrow, wide = blend(sample, list(held_out))
+    plain, narrow, wide = _stacked(sample, list(held_out))
 
     networks = _train_on_all(chosen, data, trainer, seed, stage(progress, 0.85, 1))
     base = _train_on_all(line, data, trainer, seed, None) if wide else []
@@ -79,7 +79,11 @@ def fit_ensemble(
         lambda one: fit_level(one[1], networks, one[2], data, data.training()).as_model(one[0]),
         [one for one in wanted if one[0]],
     )
-    return Ensemble(members, levels, np.tensordot([plain, narrow, wide], held_out, 1))
+    return Average(members, levels, np.tensordot([plain, narrow, wide], held_out, 1))
+
+
+def _stacked(data: Data, predictions: list[NDArray]) -> NDArray:
+    return stacking.shares(predictions, CappedSquares(data, predictions))
 
 
 def _with_restarts(
@@ -98,7 +102,8 @@ def _with_restarts(
         if not isinstance(candidate.model, Linear):
             models += [candidate.model] * min(wanted, affordable)
     cleaner = without_gross_outliers(data, _members(chosen))
-    restarts = try_models(models, trainer, seed, cleaner, progress)
+    trials = TableTrials(cleaner, trainer, seed, judge)
+    restarts = survivors(search(trials, models, [ROUNDS], progress=progress))
     groups = [
         [first, *(one for one in restarts if one.model == first.model)] for _, first in chosen
     ]
@@ -115,7 +120,7 @@ def _train_on_all(
     rows = data.training()[: max(2 * SEARCH_ROWS, affordable)]
 
     def finish(member: Member) -> Member:
-        trained = train_member(member.trained, trainer, seed, data, rows, rounds=1)
+        trained = train_rounds(member.trained, trainer, seed, data, rows, rounds=1)
         return Member(member.share, trained.require_finite())
 
     return agreeing(in_parallel(finish, _members(chosen), progress), data.X)
