@@ -27,6 +27,14 @@ EVERY_PAGE = pytest.mark.parametrize(
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 
 
+def git(*arguments):
+    return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, text=True).stdout
+
+
+RELEASED = "5ce0f4b"  # version 0.2.0; without that history, there is no page to run
+RELEASED_PAGES = re.findall(r".*\.md", git("ls-tree", "-r", "--name-only", RELEASED))
+
+
 def tokens(page):
     return MarkdownIt().enable("table").parse(page.read_text("utf-8"))
 
@@ -81,6 +89,19 @@ def parse_only(module, options):
 
 @EVERY_PAGE
 def test_code_runs(page, reader):
+    run_page(page)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", RELEASED_PAGES)
+def test_the_released_manual_runs_unchanged(name, reader):
+    """But for its experiments, which are not part of the product."""
+    text = git("show", f"{RELEASED}:{name}")
+    Path("page.md").write_text(re.sub(r"(?m)^python -m experiments.*", "", text), "utf-8")
+    run_page(Path("page.md"))
+
+
+def run_page(page):
     namespace = {"__name__": "page"}
     for block in (token for token in tokens(page) if token.type == "fence"):
         match block.info:

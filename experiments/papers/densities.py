@@ -21,7 +21,7 @@ SEEDS = 10
 
 
 class Peaks:
-    """A mixture of normal laws, each given as its share, mean and deviation."""
+    """A mixture of normal distributions, each given as its share, mean and deviation."""
 
     def __init__(self, *peaks: tuple[float, float, float]) -> None:
         self.shares, self.means, self.deviations = np.transpose(peaks)
@@ -34,12 +34,12 @@ class Peaks:
         return random_state.normal(self.means[peak], self.deviations[peak])
 
 
-PAPER_LAWS = {
+PAPER_DISTRIBUTIONS = {
     "normal": stats.norm(),
     "uniform": stats.uniform(1, 3),
     "Simpson": stats.triang(0.5, 1, 3),
 }
-LAWS = PAPER_LAWS | {
+DISTRIBUTIONS = PAPER_DISTRIBUTIONS | {
     "two peaks": Peaks((0.6, -1.5, 0.6), (0.4, 1.5, 0.9)),
     "exponential": stats.expon(),
     "lognormal, σ = 0.7": stats.lognorm(0.7),
@@ -63,10 +63,12 @@ STACK_LOSS = {
 
 
 def main(data: Path | None, write: bool) -> None:
-    by_law = {law: {"law": law} for law in PAPER_LAWS}
+    by_distribution = {
+        distribution: {"distribution": distribution} for distribution in PAPER_DISTRIBUTIONS
+    }
     by_units = {f"{units} units": {"units": units} for units in (5, 10, 20, 30)}
     by_rate = {f"rate {rate}": {"rate": rate} for rate in (0.05, 0.1, 0.2, 0.3)}
-    publish(PAGE, "table-1", paper_table(by_law, TABLE_1), write)
+    publish(PAGE, "table-1", paper_table(by_distribution, TABLE_1), write)
     publish(PAGE, "table-2", paper_table(by_units, TABLE_2), write)
     publish(PAGE, "table-3", paper_table(by_rate, TABLE_3), write)
     publish(PAGE, "kde", against_kde(), write)
@@ -79,26 +81,33 @@ def main(data: Path | None, write: bool) -> None:
 
 
 @cache
-def paper_samples(law: str, size: int, seed: int) -> NDArray:
-    return PAPER_LAWS[law].ppf(np.random.default_rng(seed).random(size))
+def paper_samples(distribution: str, size: int, seed: int) -> NDArray:
+    return PAPER_DISTRIBUTIONS[distribution].ppf(np.random.default_rng(seed).random(size))
 
 
 @cache
-def paper_errors(kernel: str, rate: float | None, law: str, units: int, size: int) -> NDArray:
+def paper_errors(
+    kernel: str, rate: float | None, distribution: str, units: int, size: int
+) -> NDArray:
     """The RMSE at the bins' centres for each seed, in thousandths. No `rate` means k-means."""
     errors = []
     for seed in range(5):
-        x, method = paper_samples(law, size, seed), "backpropagation" if rate else "k-means"
+        x, method = (
+            paper_samples(distribution, size, seed),
+            "backpropagation" if rate else "k-means",
+        )
         settings = {"kernel": kernel, "units": units, "learning_rate": rate, "seed": seed}
         fitted = jwnn.density(x, method, bins=50, **settings)
         centres = np.linspace(x.min(), x.max(), 101)[1::2]
-        errors.append(jwnn.metrics.rmse(PAPER_LAWS[law].pdf(centres), fitted.pdf(centres)))
+        errors.append(
+            jwnn.metrics.rmse(PAPER_DISTRIBUTIONS[distribution].pdf(centres), fitted.pdf(centres))
+        )
     return 1000 * np.array(errors)
 
 
 def cell(published: int, kernel: str, method: str, changes: dict[str, Any]) -> str:
     """Ours and the published figure. A miss is bold, and is tried again with more samples."""
-    settings = {"rate": 0.2, "law": "Simpson", "units": 10} | changes
+    settings = {"rate": 0.2, "distribution": "Simpson", "units": 10} | changes
     settings["rate"] = None if method == "k-means" else settings["rate"]
     tries = []
     for size in (100_000, 1_000_000):
@@ -134,29 +143,29 @@ def kde_on_grid(x: NDArray, grid: NDArray) -> NDArray:
     return heights
 
 
-def squared_errors(law: Any, size: int, seed: int, **settings: Any) -> list[float]:
+def squared_errors(distribution: Any, size: int, seed: int, **settings: Any) -> list[float]:
     """The integrated squared errors of the default density and of `gaussian_kde`."""
-    x = law.rvs(size, random_state=np.random.default_rng(seed))
+    x = distribution.rvs(size, random_state=np.random.default_rng(seed))
     grid = np.linspace(x.min() - 2 * x.std(), x.max() + 2 * x.std(), 40_001)
     estimates = jwnn.density(x, **settings).pdf(grid), kde_on_grid(x, grid)
-    return [np.trapezoid((heights - law.pdf(grid)) ** 2, grid) for heights in estimates]
+    return [np.trapezoid((heights - distribution.pdf(grid)) ** 2, grid) for heights in estimates]
 
 
 def against_kde() -> str:
-    cases = [(name, law, {}) for name, law in LAWS.items()]
-    cases.append(("Simpson, Gaussian units only", LAWS["Simpson"], {"kernel": "gaussian"}))
+    cases = [(name, distribution, {}) for name, distribution in DISTRIBUTIONS.items()]
+    cases.append(("Simpson, Gaussian units only", DISTRIBUTIONS["Simpson"], {"kernel": "gaussian"}))
     rows = []
-    for name, law, settings in cases:
+    for name, distribution, settings in cases:
         rows.append([name])
         for size, seeds, unit in ((1000, SEEDS, 1e-4), (100_000, 3, 1e-6)):
-            runs = [squared_errors(law, size, seed, **settings) for seed in range(seeds)]
+            runs = [squared_errors(distribution, size, seed, **settings) for seed in range(seeds)]
             ours, theirs = np.transpose(runs) / unit
             rows[-1] += [
                 plus_minus(ours),
                 plus_minus(theirs),
                 f"{(ours < theirs).sum()} of {seeds}",
             ]
-    header = ["law", "1,000: jwnn", "KDE", "wins", "100,000: jwnn", "KDE", "wins"]
+    header = ["distribution", "1,000: jwnn", "KDE", "wins", "100,000: jwnn", "KDE", "wins"]
     return table(header, rows)
 
 
@@ -170,7 +179,7 @@ def seconds(call: Callable[[], Any], repeats: int) -> float:
 
 
 def speed() -> str:
-    x = LAWS["two peaks"].rvs(100_000, random_state=np.random.default_rng(0))
+    x = DISTRIBUTIONS["two peaks"].rvs(100_000, random_state=np.random.default_rng(0))
     points = np.random.default_rng(1).uniform(-5, 5, 1000)
     ours, theirs = jwnn.density(x), stats.gaussian_kde(x)
     times = {
@@ -213,12 +222,14 @@ def stack_loss(data: Path) -> str:
 
 def draw() -> None:
     figure, axes = panels(6)
-    for (name, law), upper, lower in zip(PAPER_LAWS.items(), axes[:3], axes[3:], strict=True):
+    for (name, distribution), upper, lower in zip(
+        PAPER_DISTRIBUTIONS.items(), axes[:3], axes[3:], strict=True
+    ):
         many, few = paper_samples(name, 100_000, 0), paper_samples(name, 1000, 0)
         grid = np.linspace(many.min() - 0.4, many.max() + 0.4, 800)
         upper.hist(many, 50, density=True, color=DATA, alpha=0.3)
         for panel in (upper, lower):
-            panel.plot(grid, law.pdf(grid), "k", lw=1, label="true")
+            panel.plot(grid, distribution.pdf(grid), "k", lw=1, label="true")
         for method, colour in (("backpropagation", OUTLIER), ("k-means", MODEL)):
             upper.plot(grid, jwnn.density(many, method).pdf(grid), color=colour, label=method)
         lower.plot(grid, stats.gaussian_kde(few)(grid), color=OUTLIER, label="gaussian_kde")

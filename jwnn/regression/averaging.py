@@ -24,7 +24,6 @@ from jwnn.trainers import LevenbergMarquardt
 
 _MEMBERS = 24  # networks to average, if the budget allows
 _FEW_ROWS = 2000
-_RUNGS = 2, ROUNDS - 2
 
 Chosen = list[tuple[float, Survivor]]  # with each one's share of the average
 
@@ -41,7 +40,8 @@ def fit_average(
     """Choose on the folds of a sample, and then train what was chosen on all of `data`."""
     sample = data.sample(SEARCH_ROWS)
     trials, table = TableTrials(sample, trainer, seed, judge), first_table(data.size.inputs)
-    pool = search(trials, table, _RUNGS, partial(successors, sample), stage(progress, 0, 0.45))
+    # One rung: a line and two networks are too few to halve, and σ falls until the last round.
+    pool = search(trials, table, [ROUNDS], partial(successors, sample), stage(progress, 0, 0.45))
     candidates = line_first(pool)
     shares = _stacked(sample, [candidate.held_out for candidate in candidates])
     chosen = [pair for pair in zip(shares, candidates, strict=True) if pair[0]]

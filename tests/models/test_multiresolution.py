@@ -153,7 +153,7 @@ def test_stepwise_finds_the_columns_that_matter():
     rng = np.random.default_rng(0)
     A = rng.normal(size=(200, 12)) + rng.normal(size=(200, 1))
     y = A[:, [0, 4, 9]] @ [[1], [3], [-2]] + 0.1 * rng.normal(size=(200, 1))
-    assert sorted(forward(A.T @ A, A.T @ y, 1, price=0.2, most=10)) == [4, 9]
+    assert sorted(forward(A.T @ A, A.T @ y, 1, penalty=0.2, most=10)) == [4, 9]
     left, solution, _ = list(backward(A.T @ A, A.T @ y, 1))[-3]
     assert np.flatnonzero(left).tolist() == [0, 4, 9]
     np.testing.assert_allclose(solution[left], np.linalg.lstsq(A[:, left], y)[0])

@@ -39,6 +39,13 @@ def test_the_ranked_start_leaves_out_what_has_twice_the_best_error():
 
 
 def test_the_simplest_stands_alone_against_a_gain_that_chance_could_give():
+    simple = np.append([9.0, 9.0, 9.0], np.ones(397))
+    lucky = np.append([0.0, 12.0, 9.0], np.ones(397))
+    assert mean_loss(Squares(), (simple + lucky) / 2) < 0.96 * mean_loss(Squares(), simple)
+    assert shares([simple, lucky], Squares()).tolist() == [1, 0]
+    assert shares([simple, 0.9 * simple], Squares()).tolist() == [0, 1]
+
+
 @given(st.integers(0, 999), st.integers(1, 5))
 def test_shares_sum_to_one_and_never_lose_to_the_simplest(seed, count):
     rng = np.random.default_rng(seed)
