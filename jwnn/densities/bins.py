@@ -32,9 +32,8 @@ def widening_steps(low: float, high: float, count: int) -> NDArray:
 def adaptive_bins(ordered: NDArray, rounding: float) -> Bins:
     """Bins for sorted samples in standard units. No edge splits the interval of a rounded value."""
     size = len(ordered)
-    near = min(
-        5, size - 1
-    )  # a distribution with an edge ends about one spacing beyond its last sample
+    # A distribution with an edge ends about one spacing beyond its last sample.
+    near = min(5, size - 1)
     end_errors = abs(ordered[[0, -1]] - ordered[[near, -1 - near]]) / near
     end_errors = np.maximum(end_errors, 1e-9 * np.maximum(abs(ordered[[0, -1]]), 1))
     low, high = ordered[[0, -1]] + [-1, 1] * np.maximum(end_errors, rounding / 2)

@@ -20,11 +20,7 @@ from jwnn.models import Radial
 from jwnn.wavelets import Wavelet
 from jwnn.wavelets.kernels import Epanechnikov, Gaussian, Kernel, Triangular
 
-_KERNELS = (
-    Gaussian(),
-    Triangular(),
-    Epanechnikov(),
-)  # for distributions with tails, corners and bounds
+_KERNELS = (Gaussian(), Triangular(), Epanechnikov())  # for tails, corners and bounds
 _HISTOGRAM_KNOTS = 2048
 
 

@@ -1,4 +1,4 @@
-"""A ensemble run from warm-ups through inputs, in NumPy and in a few compiled shapes."""
+"""An ensemble run from warm-ups through inputs, in NumPy and in a few compiled shapes."""
 
 from functools import partial
 from typing import NamedTuple

@@ -20,7 +20,7 @@ from jwnn.models.feedback.narx import Narx
 
 
 def interquartile_mean(outputs: Any) -> Any:
-    """Along the first axis, so that a stray member does no harm."""
+    """Along the first axis. Unlike the mean, it is unharmed by a stray member."""
     xp, count = outputs.__array_namespace__(), len(outputs)
     trimmed = (count + 1) // 4
     return (xp.sort(outputs, axis=0)[trimmed:-trimmed] if trimmed else outputs).mean(0)
@@ -132,7 +132,7 @@ class Ensemble(Component):
         return state, interquartile_mean(outputs)
 
     def leader(self, state: NDArray) -> tuple[Self, NDArray]:
-        """The best member of a ensemble with no inputs, and its part of `state`."""
+        """The best member of an ensemble with no inputs, and its part of `state`."""
         first = self.groups[0]
         alone = first.replace(params=jax.tree.map(lambda array: array[:1], first.params))
         return self.replace(groups=(alone,)), state[: first.model.order]

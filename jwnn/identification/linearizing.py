@@ -68,7 +68,7 @@ def matrices(step: Step, state: NDArray, u: NDArray) -> list[NDArray]:
 def reduced(A: NDArray, B: NDArray, C: NDArray, least: int) -> tuple[NDArray, NDArray, NDArray]:
     """Balanced truncation to `least` states or more. Its horizon is finite, for integrators.
 
-    Members of a ensemble hold nearly the same modes several times over.
+    Members of an ensemble hold nearly the same modes several times over.
     """
     reached, seen = [B], [C]
     for _ in range(_RESPONSE_STEPS):

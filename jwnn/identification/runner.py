@@ -1,4 +1,4 @@
-"""Starting and running a ensemble on records with gaps, and noticing when it diverges."""
+"""Starting and running an ensemble on records with gaps, and noticing when it diverges."""
 
 from typing import NamedTuple
 

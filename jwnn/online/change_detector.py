@@ -95,12 +95,9 @@ class ChangeDetector(Component):
             power=xp.stack([zero] * 2, axis=1),
             recent_residuals=recent,
             recent_ratios=recent,
-            **dict.fromkeys(
-                ("shifted", "scope", "alarms", "opened", "influence", "autocorrelation"), zero
-            ),
-            **dict.fromkeys(
-                ("drift_cusum", "change_cusum", "outlier_cusum", "age", "unusual_for"), zero
-            ),
+            **dict.fromkeys(("shifted", "scope", "influence", "autocorrelation"), zero),
+            **dict.fromkeys(("drift_cusum", "change_cusum", "outlier_cusum"), zero),
+            **dict.fromkeys(("age", "unusual_for", "alarms", "opened"), zero),
         )
 
     @property

@@ -60,9 +60,8 @@ def fit_level(
     # Where the networks explain little, outliers hide among their errors, and show only now.
     for _ in range(_PASSES):
         sizes = np.abs(kernel_ridge.left_out_errors(kernel, *problem(kept)))
-        gross = are_gross(sizes, data) & (
-            sizes > max(1, sizes.max() / 3)
-        )  # not their neighbours too
+        largest = sizes > max(1, sizes.max() / 3)  # and not their neighbours too
+        gross = are_gross(sizes, data) & largest
         if not gross.any() or np.median(sizes) > 0.6 * np.median(np.abs(missed)):
             break
         kept[kept] = ~gross

@@ -124,7 +124,7 @@ def _with_limits(runner: Runner, window: Window) -> Runner:
 
 
 def _origins(ensemble: Ensemble, window: Window) -> tuple[NDArray, int]:
-    """Where the runs that judge a ensemble start, and how many steps they take."""
+    """Where the runs that judge an ensemble start, and how many steps they take."""
     if not ensemble.inputs:
         ages = age(window.live)
         ready = ages[SERIES_HORIZON - 1 :] >= ensemble.warmup + SERIES_HORIZON - 1
