@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from jwnn.data.columns import Columns
 from jwnn.data.dataset import FEWEST_ROWS
-from jwnn.online.jobs import classify, fit
+from jwnn.online.classifier import classify
+from jwnn.online.fitted import fit
 from jwnn.online.streams import stream
 from jwnn.selection.defaults import choose_loss
 

@@ -1,6 +1,8 @@
 import dataclasses
 import doctest
 import importlib
+import inspect
+import pickle
 import pkgutil
 import re
 import subprocess
@@ -25,6 +27,13 @@ def run(*command, **options):
 
 def test_every_public_name_resolves():
     assert all(getattr(jwnn, name) for name in jwnn.__all__)
+
+
+@pytest.mark.parametrize("name", ["fit", "classify", "identify", "sweep", "choose_size"])
+def test_a_job_can_be_sent_to_another_process_and_shows_its_arguments(name):
+    job = getattr(jwnn, name)
+    assert pickle.loads(pickle.dumps(job)) is job
+    assert "seed" in inspect.signature(job).parameters and job.__doc__
 
 
 def named_in(text):

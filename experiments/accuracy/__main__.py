@@ -9,7 +9,7 @@ def main() -> None:
     parser = report.options(__doc__)
     add = parser.add_argument
     add("suites", nargs="*", help=f"only these of {', '.join(SUITES)}")
-    add("--quick", action="store_true", help="short tables, one split, and a few plants and series")
+    add("--quick", action="store_true", help="small tables, one split, a plant and a series")
     add("--against", default="0.2.0", metavar="NAME", help="the kept record to compare with")
     add("--keep", metavar="NAME", help="measure into the kept record of this name, or show it")
     options = parser.parse_args()

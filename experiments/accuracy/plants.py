@@ -131,7 +131,7 @@ PLANTS = Suite(
     "5 % spikes and 2 % gaps",
     [Case("plants", name, False) for name in PROTOCOLS]
     + [Case("plants", name, True) for name in WITH_SPIKES],
-    [Case("plants", "tanks", True, rows=500), Case("plants", "furnace", False)],
+    [Case("plants", "tanks", True, rows=500)],
     system,
     _jwnn,
     _median,

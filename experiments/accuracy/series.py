@@ -33,8 +33,7 @@ def _series(folder: Path, case: Case) -> Series:
         return Series("M3 monthly, MASE", np.append(one.x, one.xx).astype(float), len(one.x))
     y = pd.read_csv(folder / "series" / f"{LONG.get(case.name, case.name)}.csv")["y"]
     cut = len(y) * 4 // 5 if case.name in LONG else len(y) - 2 * SEASON
-    start = max(cut - case.rows, 0) if case.rows else 0
-    return Series(case.name, y.to_numpy(float)[start:], cut - start)
+    return Series(case.name, y.to_numpy(float), cut)
 
 
 def _rmse(misses: NDArray) -> float:
@@ -135,7 +134,7 @@ SERIES = Suite(
     "",
     [Case("series", name, False) for name in (*LONG, "airline")]
     + [Case("series", "M3", False, index) for index in M3_MONTHLY],
-    [Case("series", name, False) for name in ("sunspots", "airline")],
+    [Case("series", "airline", False)],
     _series,
     _jwnn,
     _persistence,

@@ -19,7 +19,8 @@ AS_THEY_COME = (
     *("visibility", "visits", "wage"),
 )
 DIRTY_SHARE = 0.1
-QUICK_ROWS = 140
+QUICK_ROWS, QUICK_INPUTS = 140, 8
+KEPT_WIDE = "meats"  # wide tables take the longest, so the quick form has only this one
 
 
 class Split(NamedTuple):
@@ -50,8 +51,10 @@ def split(folder: Path, case: Case, spoil: Spoil = shifted) -> Split:
     y = train["y"].to_numpy()
     planted = rng.random(len(y)) < DIRTY_SHARE * case.dirty
     y = np.where(planted, spoil(rng, y), y)
-    X, X_test = train.drop(columns="y"), test.drop(columns="y")
-    return Split(case.name, X, y, X_test, test["y"].to_numpy(), planted)
+    inputs = table.columns.drop("y")
+    if case.rows and case.name != KEPT_WIDE and len(inputs) > QUICK_INPUTS:
+        inputs = inputs[np.linspace(0, len(inputs) - 1, QUICK_INPUTS).round().astype(int)]
+    return Split(case.name, train[inputs], y, test[inputs], test["y"].to_numpy(), planted)
 
 
 def full_form(suite: str, names: Iterable[str]) -> list[Case]:

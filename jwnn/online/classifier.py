@@ -5,10 +5,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from jwnn._support.component import fields_of
 from jwnn._support.errors import InputError
+from jwnn.classification import classifying
 from jwnn.classification.labels import UNSEEN
 from jwnn.classification.result import Classification
 from jwnn.data.summary import described
+from jwnn.online.jobs import with_learning
 from jwnn.online.rows import Batch, as_rows
 from jwnn.online.tables import brier
 from jwnn.online.tables.running import Running
@@ -72,3 +75,6 @@ class Classifier(Classification):
         super().verify()
         if self.state is not None:
             verify_stream(brier.as_learner(self), self.labels.outputs)
+
+
+classify = with_learning(classifying.classify, lambda found: Classifier(**fields_of(found)))

@@ -5,11 +5,13 @@ from typing import Any
 
 from jwnn._support.checks import require_level
 from jwnn._support.component import fields_of
+from jwnn.online.jobs import with_learning
 from jwnn.online.rows import Batch, Predictions, Seen, as_rows
 from jwnn.online.tables.describing import summarise, uncertainty_of
 from jwnn.online.tables.resuming import as_learner
 from jwnn.online.tables.running import Running
 from jwnn.online.tables.state import Learner, StreamState, verify_stream
+from jwnn.regression import fitting
 from jwnn.regression.result import Regression
 from jwnn.regression.summary import FitSummary
 
@@ -87,3 +89,10 @@ class Updated(Fitted):
     summary = _on_first_read(
         lambda self: summarise(self._learner, self.inputs, self._first_summary)
     )
+
+
+def as_fitted(regression: Regression) -> Fitted:
+    return Fitted(**fields_of(regression))
+
+
+fit = with_learning(fitting.fit, as_fitted)

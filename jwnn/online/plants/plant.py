@@ -11,9 +11,11 @@ from jwnn._support.checks import require_level
 from jwnn._support.component import fields_of
 from jwnn._support.trees import verify_shapes
 from jwnn.data.stamps import on_grid
+from jwnn.identification import identifying
 from jwnn.identification.records import encode_inputs
 from jwnn.identification.result import Dynamics
 from jwnn.online.errors import DEGREES
+from jwnn.online.jobs import with_learning
 from jwnn.online.plants.clock import Clock
 from jwnn.online.plants.following import Follower, Learning
 from jwnn.online.plants.warm_up import WarmUp, reach_of
@@ -135,3 +137,6 @@ def counted(summary: Any, rows: NDArray, given: NDArray, spikes: NDArray) -> Any
         rows_skipped=summary.rows_skipped + int(given.sum()) - whole,
         outliers=tuple((summary.outliers + (spikes > 0.5).sum(0)).tolist()),
     )
+
+
+identify = with_learning(identifying.identify, lambda found: Plant(**fields_of(found)))

@@ -71,12 +71,11 @@ class Packed(NamedTuple):
     def advance(self, rows: Batch) -> tuple["Packed", Predictions, Halt]:
         """Learn the first few of `rows`, and predict each that it gets to. Call in float64."""
         # Each argument costs microseconds, so rows travel as one table, with their count below.
-        count, parts = (
-            min(len(rows), ROWS),
-            (rows.X[:ROWS], rows.y[:ROWS], rows.weights[:ROWS, None]),
-        )
-        table = np.empty((ROWS + 1, rows.X.shape[1] + rows.y.shape[1] + 1))
-        table[:count], table[ROWS, 0] = np.concatenate(parts, axis=1), count
+        rows = rows[:ROWS] if len(rows) > ROWS else rows
+        count, inputs = len(rows), rows.X.shape[1]
+        table = np.empty((ROWS + 1, inputs + rows.y.shape[1] + 1))
+        table[:count, :inputs], table[:count, inputs:-1] = rows.X, rows.y
+        table[:count, -1], table[ROWS, 0] = rows.weights, count
         vector, covariance, seen = self.program(self.vector, self.covariance, table)
         seen = np.asarray(seen)
         done, halt = seen[ROWS, :2, 0].tolist()
