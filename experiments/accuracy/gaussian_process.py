@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics.pairwise import euclidean_distances
 
 TUNING_ROWS = 1500  # the likelihood is maximised on these; the posterior uses all
+RESTARTED_ROWS = 700  # up to here it is cheap to try a second start against local optima
 
 
 def _matern(A: NDArray, B: NDArray) -> tuple[NDArray, NDArray]:
@@ -38,15 +39,20 @@ def negative_log_likelihood(logs: NDArray, X: NDArray, y: NDArray) -> tuple[floa
 class GaussianProcess(RegressorMixin, BaseEstimator):
     def fit(self, X: NDArray, y: NDArray) -> "GaussianProcess":
         inputs = X.shape[1]
-        found = scipy.optimize.minimize(
-            negative_log_likelihood,
-            np.log([*[np.sqrt(inputs)] * inputs, 1, 0.1]),
-            (X[:TUNING_ROWS], y[:TUNING_ROWS]),
-            "L-BFGS-B",
-            jac=True,
-            bounds=[np.log([1e-5, 1e5])] * (inputs + 2),
-            options={"maxiter": 60, "ftol": 1e-5},
+        starts = [[*[np.sqrt(inputs)] * inputs, 1, 0.1], [*[1] * inputs, 1, 0.01]]
+        optima = (
+            scipy.optimize.minimize(
+                negative_log_likelihood,
+                np.log(start),
+                (X[:TUNING_ROWS], y[:TUNING_ROWS]),
+                "L-BFGS-B",
+                jac=True,
+                bounds=[np.log([1e-5, 1e5])] * (inputs + 2),
+                options={"maxiter": 60, "ftol": 1e-5},
+            )
+            for start in starts[: 2 if len(y) <= RESTARTED_ROWS else 1]
         )
+        found = min(optima, key=lambda optimum: optimum.fun)
         self.lengths_, self.X_ = np.exp(found.x[:-2]), X / np.exp(found.x[:-2])
         K = _matern(self.X_, self.X_)[0] + np.exp(found.x[-1] - found.x[-2]) * np.eye(len(y))
         self.alpha_ = scipy.linalg.cho_solve(scipy.linalg.cho_factor(K), y)
