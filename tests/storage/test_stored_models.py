@@ -50,7 +50,7 @@ def test_stored_model_goes_on_learning(file, name):
     if isinstance(stored, jwnn.Classifier):
         y, figure = np.where(stored.predict(X) == "low", "high", "low"), "log_loss"
     else:
-        y, figure = 3 - X["age"] + rng.normal(0, 0.05, 900), "rmse"
+        y, figure = 3 - X["age"].to_numpy() + rng.normal(0, 0.05, 900), "rmse"
     after = stored.update(X, y)
     assert after.score(X, y)[figure][0] < 0.2 * stored.score(X, y)[figure][0]
     assert after.summary.rows_used == stored.summary.rows_used + 900
