@@ -79,6 +79,10 @@ class Labels(Component):
         indices = self.indices(labels)[:, None]
         return np.where(indices < 0, np.nan, indices == np.arange(len(self.values)))
 
+    def as_targets(self, labels: Any) -> NDArray:
+        """The columns of `one_hot` that a model has outputs for."""
+        return self.one_hot(labels)[:, -self.outputs :]
+
     def tabulate(self, predicted: NDArray, probabilities: NDArray) -> dict[str, NDArray]:
         """The columns that the commands write."""
         each = zip(self.values, probabilities.T, strict=True)

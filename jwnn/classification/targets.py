@@ -15,10 +15,9 @@ NOISE = 0.3  # of a label about its probability: √(p(1 − p)) at p = 0.9
 
 def prepare_classes(X: Any, labels: Any, known: Labels, weights: Any, validation: Any) -> Data:
     """The rows with targets of 0 and 1: a column for each class, or one for the second of two."""
-    first = int(len(known.values) == 2)
     if isinstance(validation, tuple) and len(validation) == 2:
-        validation = validation[0], known.one_hot(validation[1])[:, first:]
-    data = prepare(X, known.one_hot(labels)[:, first:], weights, validation)
+        validation = validation[0], known.as_targets(validation[1])
+    data = prepare(X, known.as_targets(labels), weights, validation)
     y = (data.y >= np.minimum(data.scaling.standard_y(0.5), 1)).astype(float)
     ones = np.ones(y.shape[1])
     scaling = data.scaling.replace(y_centre=0 * ones, y_spread=ones, noise_floor=NOISE * ones)

@@ -99,7 +99,7 @@ def _with_new_unit(mixture: KernelMixture, bins: Bins) -> KernelMixture:
 
 
 def _with_split_unit(mixture: KernelMixture, bins: Bins) -> KernelMixture:
-    """The unit that covers the most as two side by side."""
+    """The unit that covers the most misfit, as two side by side."""
     shares = mixture.unit_counts(bins.edges)
     expected = shares.sum(0) + background(bins)
     excess = 4 * (np.sqrt(bins.counts) - np.sqrt(abs(expected))) ** 2 - 1

@@ -58,15 +58,20 @@ def shares(predictions: Sequence[NDArray], score: Score) -> NDArray:
     and by more than the standard error of that gain.
     """
 
-    def shares_of(chosen: Sequence[int]) -> NDArray:
-        return np.bincount(chosen, minlength=len(predictions)) / len(chosen)
+    stacked = np.array(predictions)
 
-    def average(chosen: Sequence[int]) -> NDArray:
-        return np.tensordot(shares_of(chosen), np.array(predictions), 1)
+    def shares_of(chosen: Sequence[int]) -> tuple[float, ...]:
+        return tuple(np.bincount(chosen, minlength=len(stacked)) / len(chosen))
 
-    error = cache(lambda *chosen: mean_loss(score, average(chosen)))
-    chosen = stack(range(len(predictions)), lambda chosen: error(*sorted(chosen)))
-    gains = score.weights * (score.losses(predictions[0]) - score.losses(average(chosen)))
+    @cache  # different picks often give the same shares, and a score may have to calibrate
+    def losses(own: tuple[float, ...]) -> NDArray:
+        return score.losses(np.tensordot(own, stacked, 1))
+
+    def error(chosen: Sequence[int]) -> float:
+        return float(np.average(losses(shares_of(chosen)), weights=score.weights))
+
+    chosen = stack(range(len(stacked)), error)
+    gains = score.weights * (losses(shares_of([0])) - losses(shares_of(chosen)))
     beyond_chance = gains.mean() > gains.std() / np.sqrt(len(gains))
-    is_clear = beyond_chance and error(*sorted(chosen)) < _CLEAR_GAIN * error(0)
-    return shares_of(chosen if is_clear else [0])
+    is_clear = beyond_chance and error(chosen) < _CLEAR_GAIN * error([0])
+    return np.array(shares_of(chosen if is_clear else [0]))
