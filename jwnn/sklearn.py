@@ -33,6 +33,7 @@ class _Estimator(BaseEstimator):
         loss: Any = None,
         c: float | None = None,
         validation: Any = None,
+        missing: Any = None,
         random_state: Any = 0,
     ) -> None:
         self.model = model
@@ -41,6 +42,7 @@ class _Estimator(BaseEstimator):
         self.loss = loss
         self.c = c
         self.validation = validation
+        self.missing = missing
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
@@ -55,7 +57,12 @@ class _Estimator(BaseEstimator):
         X = self._inputs(X, reset=True, ensure_min_samples=FEWEST_ROWS)
         options = self._options(self.trainer)
         self.fitted_ = job(
-            X, self._target(y), weights=weights, validation=self.validation, **options
+            X,
+            self._target(y),
+            weights=weights,
+            validation=self.validation,
+            missing=self.missing,
+            **options,
         )
         return self
 
@@ -147,11 +154,8 @@ class WaveletClassifier(ClassifierMixin, _Estimator):
         return self.fitted_.classes
 
     def predict(self, X: Any) -> NDArray:
-        """A row that lacks an input gets NaN among numbers, and None among other labels."""
         X = self._inputs(X)
-        labels = self.fitted_.predict(X)
-        has_gaps = labels.dtype == object and self.classes_.dtype.kind in "iuf"
-        return labels.astype(float) if has_gaps else labels
+        return self.fitted_.predict(X)
 
     def predict_proba(self, X: Any) -> NDArray:
         X = self._inputs(X)

@@ -15,9 +15,10 @@ from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.models import Elliptical, Linear, Model, Probabilities, Radial, Ridge, Tensor
 from jwnn.models.predicting import predict
 from jwnn.models.vector import Flat
-from jwnn.models.warped import Warped, fit_warp
+from jwnn.models.views import Warped
 from jwnn.scales import median_scale
 from jwnn.selection.runs import size_for
+from jwnn.selection.view import fit_warp
 from jwnn.trainers import LevenbergMarquardt, Recursive
 from jwnn.trainers.normal_equations import normal_equations
 
@@ -77,7 +78,8 @@ def test_any_number_of_rows_is_predicted_in_order_and_in_float64(rows):
 def test_warped_inputs_have_the_same_gradients_by_rows(x64):
     X = np.random.default_rng(0).lognormal(size=(20, 3))
     model = Warped(Ridge(units=2), columns=(1,))
-    params = {"inner": shaken(model.inner, np.ones((9, 4))), "fixed": fit_warp(X, (1,))}
+    warp = {name: np.full(1, value) for name, value in fit_warp(X[:, 1])._asdict().items()}
+    params = {"inner": shaken(model.inner, np.ones((9, 4))), "fixed": warp}
     flat = Flat(model, params)
     by_rows, plain = (
         jax.jit(way)(flat.flatten(params), X) for way in (flat.gradients, jax.jacfwd(flat.predict))

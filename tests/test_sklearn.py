@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -94,3 +94,17 @@ def test_a_pipeline_is_searched_in_two_processes_and_pickled(kind, wave):
     copy = pickle.loads(pickle.dumps(search.fit(wave.X, y)))
     assert search.best_score_ > 0.55
     assert_array_equal(copy.predict(wave.X), search.predict(wave.X))
+
+
+@pytest.mark.parametrize("model", ["linear", pytest.param(None, marks=pytest.mark.long)])
+@pytest.mark.parametrize("kind", [WaveletRegressor, WaveletClassifier])
+def test_cross_validation_on_a_frame_with_gaps(kind, model, wave):
+    lots = np.random.default_rng(0).random((300, 3))
+    X = pd.DataFrame(np.where(lots[:, :2] < 0.1, np.nan, wave.X), columns=["speed", "head"])
+    X["site"] = np.select([lots[:, 2] < 0.1, lots[:, 2] < 0.5], [None, "north"], "south")
+    X.loc[0, "site"] = "seen once"
+    y = wave.X[:, 0] + wave.noise
+    scores = cross_val_score(
+        kind(model), X, y if kind is WaveletRegressor else y > 0, cv=2, error_score="raise"
+    )
+    assert scores.min() > 0.75

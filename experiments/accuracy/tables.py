@@ -66,20 +66,29 @@ def quick_form(suite: str, names: Iterable[str]) -> list[Case]:
     return [Case(suite, name, bool(i % 2), rows=QUICK_ROWS) for i, name in enumerate(names)]
 
 
-def _scored(data: Split, predicted: NDArray, **more: float) -> Figures:
+def _rmse(data: Split, predicted: NDArray) -> float:
     filled = np.where(np.isfinite(predicted), predicted, np.median(data.y))
-    return {data.name: {"RMSE": np.sqrt(np.mean((filled - data.y_test) ** 2)), **more}}
+    return np.sqrt(np.mean((filled - data.y_test) ** 2))
+
+
+def _scored(data: Split, predicted: NDArray, **more: float) -> Figures:
+    return {data.name: {"RMSE": _rmse(data, predicted), **more}}
 
 
 def _jwnn(data: Split) -> Figures:
     fitted = jwnn.fit(data.X, data.y)
     lower, upper = fitted.interval(data.X_test)
     more = {"coverage": np.mean((lower <= data.y_test) & (data.y_test <= upper))}
+    predicted = fitted.predict(data.X_test)
+    more["summary / test"] = fitted.summary.held_out_error[0] / _rmse(data, predicted)
     if data.planted.any():
         flagged = fitted.outlier_probability(data.X, data.y) > 0.5
         found = np.sum(flagged & data.planted)
         more |= {"precision": found / max(flagged.sum(), 1), "recall": found / data.planted.sum()}
-    return _scored(data, fitted.predict(data.X_test), **more)
+    else:
+        cleaned = np.nan_to_num(fitted.clean(data.X, data.y)["y_clean"] - data.y)
+        more["total changed"] = abs(cleaned.sum()) / np.abs(data.y).sum()
+    return _scored(data, predicted, **more)
 
 
 def _median(data: Split) -> Figures:

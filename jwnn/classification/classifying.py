@@ -1,7 +1,6 @@
 """`classify`: from a table and its labels to a `Classification` in one call."""
 
-from collections.abc import Sequence
-from itertools import chain
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,25 +9,38 @@ from numpy.typing import NDArray
 from jwnn._support.checks import checked_seed
 from jwnn._support.errors import InputError
 from jwnn._support.parallel import Progress, in_parallel, stage
-from jwnn.classification.calibration import Calibration, measures
-from jwnn.classification.candidates import LogLoss, candidate_table, judge, label_trainer, scores_of
+from jwnn._support.shapes import Params
+from jwnn.classification.calibration import Calibration, log_losses, measures
 from jwnn.classification.labels import Labels
 from jwnn.classification.result import Classification
+from jwnn.classification.scoring import LogLoss
 from jwnn.classification.summary import ClassifierSummary
-from jwnn.classification.targets import class_shares, classes_of, prepare_classes
+from jwnn.classification.targets import prepare_classes
+from jwnn.classification.training import label_trainer, plain_model
+from jwnn.data.dataset import Data
+from jwnn.data.intake import Missing
 from jwnn.data.summary import described
 from jwnn.losses import Loss
 from jwnn.models import Model
+from jwnn.models.predicting import predict
 from jwnn.models.probabilities import Probabilities
 from jwnn.models.vector import Flat
-from jwnn.selection import stacking
-from jwnn.selection.merging import Term, merge
-from jwnn.selection.search import search
+from jwnn.selection.contest import SEARCH_ROWS, contest
+from jwnn.selection.ensemble import Ensemble, assembled
+from jwnn.selection.levels.base import Problem
+from jwnn.selection.levels.networks import scores_of
+from jwnn.selection.links import Link
+from jwnn.selection.starts import is_users_own
 from jwnn.selection.training import begin, train_rounds
-from jwnn.selection.trials import TableTrials, survivors
+from jwnn.selection.view import View
 from jwnn.trainers import Trainer
 
-_SEARCH_ROWS = 5000
+
+class _Scores(NamedTuple):
+    model: Model
+    params: Params
+    calibration: Calibration
+    figures: dict[str, float]  # on the held-out rows
 
 
 def classify(
@@ -41,13 +53,14 @@ def classify(
     loss: Loss | str | None = None,
     weights: Any = None,
     validation: Any = None,
+    missing: Any = None,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Classification:
     """Learn the probability of each label, and calibrate it on held-out rows.
 
-    Labels are text or numbers, and a row without one is skipped. With no `model` or `units`,
-    held-out rows weigh a linear model and wavelet networks. The other arguments are those
+    Labels are text or numbers, and a row without one is skipped. With no `model`, `trainer` or
+    `units`, held-out rows weigh the candidates of the default fit. The other arguments are those
     of `fit`.
 
     >>> import numpy as np
@@ -57,28 +70,17 @@ def classify(
     ['right', 'left']
     """
     known = Labels.learn(labels)
-    data, seed = prepare_classes(X, labels, known, weights, validation), checked_seed(seed)
-    models = candidate_table(model, units, data)
-    rule, rungs = label_trainer(trainer, loss, models[0], data)
-    counts = np.bincount(classes_of(data)[data.training()], minlength=len(known.values))
+    gaps = Missing(missing, skipped=is_users_own(model))
+    data, seed = prepare_classes(X, labels, known, weights, validation, gaps), checked_seed(seed)
+    counts = np.bincount(data.classes[data.training()], minlength=len(known.values))
     if np.count_nonzero(counts) < 2:
         raise InputError("The usable rows are all of one class, so there is nothing to learn.")
-    table = [Probabilities(data.scaling.convert(one)) for one in models]
-    choice = _Choice(np.ones(1), Calibration(class_shares(data)), {})
-    if data.fold_count:
-        judged = data.sample(_SEARCH_ROWS) if len(table) > 1 else data
-        choice = _choose(TableTrials(judged, rule, seed, judge), table, rungs, progress)
-
-    def on_all_rows(row: int) -> Term:
-        rows = data.training()
-        begun = begin(table[row], rule, seed, data, rows)
-        trained = train_rounds(begun, rule, seed, data, rows, sum(rungs)).require_finite()
-        return Term(choice.shares[row], *scores_of(trained))
-
-    terms = in_parallel(
-        on_all_rows, np.flatnonzero(choice.shares).tolist(), stage(progress, 0.85, 1)
-    )
-    scores, params = merge(terms, data.output_shape) if len(terms) > 1 else terms[0][1:]
+    network = plain_model(model, units, data)
+    rule, rounds = label_trainer(trainer, loss, network, data)
+    if model is None and units is None and trainer in (None, "batch") and data.fold_count:
+        scores, params, calibration, figures = _default(data, rule, 1000 * seed, progress)
+    else:
+        scores, params, calibration, figures = _plain(data, network, rule, rounds, seed, progress)
     summary = ClassifierSummary(
         inputs=tuple(data.inputs.labels),
         target=(known.label,),
@@ -89,29 +91,51 @@ def classify(
         model=described(scores),
         parameters=Flat(scores, params).size,
         validation=data.split.description,
-        held_out=tuple(choice.figures.items()),
+        held_out=tuple(figures.items()),
         notes=data.notes,
     )
-    return Classification(
-        data.inputs, summary, scores, params, choice.calibration, data.scaling, known
+    return Classification(data.inputs, summary, scores, params, calibration, data.scaling, known)
+
+
+def _default(data: Data, trainer: Trainer, seed: int, progress: Progress | None) -> _Scores:
+    view, sample = View.of(data), data.sample(SEARCH_ROWS)
+
+    def posed(own: Data) -> Problem:
+        return Problem(replace(own, X=view(own.X)), view, trainer, data.class_shares)
+
+    score = LogLoss(sample)
+    contenders = contest(posed(sample), [Link()], score, seed, stage(progress, 0, 0.85))
+    ensemble = Ensemble.stacked(contenders, score)
+    calibration = score.calibration(ensemble.held_out)
+
+    def likelihood(scores: NDArray, rows: NDArray) -> NDArray:
+        return -score.weights[rows] * log_losses(calibration(scores), score.classes[rows])
+
+    evidence = ensemble.edge_evidence(sample, view, likelihood)
+    terms = ensemble.terms(posed(data), seed, stage(progress, 0.85, 1))
+    model, params = assembled(terms, data, view, evidence, np.array([-np.inf, np.inf]))
+    return _Scores(
+        model, params, calibration, measures(calibration(ensemble.held_out), score.classes)
     )
 
 
-class _Choice(NamedTuple):
-    shares: NDArray  # of each candidate in the average of their scores
-    calibration: Calibration
-    figures: dict[str, float]  # on the held-out rows
+def _plain(
+    data: Data, network: Model, trainer: Trainer, rounds: int, seed: int, progress: Progress | None
+) -> _Scores:
+    """One model on all rows, and again without each fold to calibrate it."""
+    model = Probabilities(data.scaling.convert(network))
 
+    def without(fold: int | None) -> tuple[Model, Params]:
+        rows, own = data.training(fold), seed + (fold or 0)
+        trained = train_rounds(
+            begin(model, trainer, own, data, rows), trainer, own, data, rows, rounds
+        )
+        return scores_of(trained.require_finite())
 
-def _choose(
-    trials: TableTrials, table: Sequence[Model], rungs: Sequence[int], progress: Progress | None
-) -> _Choice:
-    pool = search(trials, table, rungs, progress=stage(progress, 0, 0.85))
-    for entry in chain(*pool):
-        entry.trained.require_finite()
-    held_out = [one.held_out for one in survivors(pool)]
-    score = LogLoss(trials.data, trials.data.all_held_out())
-    shares = stacking.shares(held_out, score)
-    average = np.tensordot(shares, held_out, 1)
-    calibration = score.calibration(average)
-    return _Choice(shares, calibration, measures(calibration(average), score.classes))
+    whole, *by_fold = in_parallel(without, [None, *range(data.fold_count)], stage(progress, 0, 1))
+    if not by_fold:
+        return _Scores(*whole, Calibration(data.class_shares), {})
+    held_out = np.vstack([predict(*own, data.X[data.held_out(k)]) for k, own in enumerate(by_fold)])
+    score = LogLoss(data)
+    calibration = score.calibration(held_out)
+    return _Scores(*whole, calibration, measures(calibration(held_out), score.classes))

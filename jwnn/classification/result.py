@@ -15,13 +15,13 @@ from jwnn.classification.calibration import Calibration, measures
 from jwnn.classification.labels import MISSING, Labels
 from jwnn.classification.summary import ClassifierSummary
 from jwnn.data.columns import Columns
-from jwnn.data.results import JobResult
+from jwnn.data.results import TableResult
 from jwnn.data.scaling import Scaling
 from jwnn.models.base import Model
 from jwnn.models.predicting import predict
 
 
-class Classification(JobResult):
+class Classification(TableResult):
     """A fitted classifier. `model` gives scores from standard inputs, and `calibration` turns
     them into probabilities."""
 
@@ -42,25 +42,22 @@ class Classification(JobResult):
         return self.labels.columns
 
     def probabilities(self, X: Any) -> NDArray:
-        """(rows, classes); NaN where an input is missing."""
-        standard = self.scaling.standard_x(self.inputs.encode(X))
-        found = self.calibration(predict(self.model, self.params, np.nan_to_num(standard)))
-        return np.where(np.isnan(standard).any(1, keepdims=True), np.nan, found)
+        """(rows, classes), whatever a row lacks."""
+        standard = np.nan_to_num(self._standard(self.inputs.encode(X)))
+        return self.calibration(predict(self.model, self.params, standard))
 
     def predict(self, X: Any) -> NDArray:
-        """The most probable label for each row of `X`; None where an input is missing."""
+        """The most probable label for each row of `X`."""
         return self._likeliest(self.probabilities(X))
 
     def compare(self, X: Any, labels: Any) -> tuple[NDArray, NDArray]:
-        """The probabilities and the true class's index, for the rows that have every value."""
+        """The probabilities and the true class's index, for the rows that have a label."""
         found, classes = self.probabilities(X), self.labels.indices(labels)
         if len(found) != len(classes):
             raise InputError(f"X has {len(found)} rows, but there are {len(classes)} labels.")
-        whole = np.isfinite(found).all(1) & (classes != MISSING)
+        whole = classes != MISSING
         if not (classes[whole] >= 0).any():
-            raise InputError(
-                f"No row has every input and one of the labels {list(self.labels.values)}."
-            )
+            raise InputError(f"No row has one of the labels {list(self.labels.values)}.")
         return found[whole], classes[whole]
 
     def score(self, X: Any, labels: Any) -> dict[str, Any]:
@@ -82,7 +79,7 @@ class Classification(JobResult):
         """`probabilities` as a pure JAX function of one row, ordered as `inputs.features`."""
 
         def function(x: Array) -> Array:
-            standard = self.scaling.standard_row(x)
+            standard = jnp.nan_to_num(self.scaling.standard_row(x, self.inputs))
             return self.calibration(jnp.ravel(self.model.apply(self.params, standard)))
 
         return function
@@ -93,7 +90,7 @@ class Classification(JobResult):
             != self.classes.size
         ):
             raise ValueError("its model and its classes differ in number")
-        self.scaling.verify(len(self.inputs.features), self.labels.outputs)
+        self.scaling.verify(len(self.inputs.owners), self.labels.outputs)
         verify_shapes("classes", self.calibration.shares, np.array(self.summary.counts))
 
     def _likeliest(self, probabilities: NDArray) -> NDArray:

@@ -4,20 +4,24 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jwnn.classification.labels import Labels
 from jwnn.data.dataset import NEVER, Data
-from jwnn.selection.folds import prepare
+from jwnn.data.intake import Missing
+from jwnn.selection.folds import prepare, twins
 
 NOISE = 0.3  # of a label about its probability: √(p(1 − p)) at p = 0.9
 
 
-def prepare_classes(X: Any, labels: Any, known: Labels, weights: Any, validation: Any) -> Data:
+def prepare_classes(
+    X: Any, labels: Any, known: Labels, weights: Any, validation: Any, missing: Missing
+) -> Data:
     """The rows with targets of 0 and 1: a column for each class, or one for the second of two."""
     if isinstance(validation, tuple) and len(validation) == 2:
         validation = validation[0], known.as_targets(validation[1])
-    data = prepare(X, known.as_targets(labels), weights, validation)
+    data = prepare(
+        X, known.as_targets(labels), weights, validation, missing._replace(in_targets=False)
+    )
     y = (data.y >= np.minimum(data.scaling.standard_y(0.5), 1)).astype(float)
     ones = np.ones(y.shape[1])
     scaling = data.scaling.replace(y_centre=0 * ones, y_spread=ones, noise_floor=NOISE * ones)
@@ -27,22 +31,14 @@ def prepare_classes(X: Any, labels: Any, known: Labels, weights: Any, validation
 
 def _stratified(data: Data) -> Data:
     """With each class spread evenly over the folds: a file sorted by label would otherwise have
-    whole classes held out. Rows keep the order of their folds, so segments stay together."""
-    folds, classes = data.split.folds.copy(), classes_of(data)
+    whole classes held out. Rows keep the order of their folds, so segments stay together,
+    and so do rows with equal inputs."""
+    folds, classes = data.split.folds.copy(), data.classes
     if (folds == NEVER).any():
         return data
     for turn, one in enumerate(np.unique(classes)):
         rows = np.flatnonzero(classes == one)
         rows = rows[np.argsort(folds[rows], kind="stable")]
         folds[rows] = (np.arange(len(rows)) * data.fold_count // len(rows) + turn) % data.fold_count
-    folds = np.unique(folds, return_inverse=True)[1]
+    folds = np.unique(folds[twins(data.X)], return_inverse=True)[1]
     return replace(data, split=data.split._replace(folds=folds))
-
-
-def class_shares(data: Data) -> NDArray:
-    mass = np.bincount(classes_of(data), data.weights * data.trainable, max(2, data.y.shape[1]))
-    return (mass + 0.5) / (mass + 0.5).sum()
-
-
-def classes_of(data: Data) -> NDArray:
-    return data.y[:, 0].astype(int) if data.y.shape[1] == 1 else data.y.argmax(1)

@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> None:
     files.check_picture(arguments.plot, arguments.data, arguments.output)
     table = files.read_table(arguments.data)
     if arguments.series or arguments.time or _has_targets_only(table, arguments):
-        for name in ("model", "trainer", "weights", "validation"):
+        for name in ("model", "trainer", "weights", "validation", "missing"):
             if getattr(arguments, name):
                 raise InputError(f"--{name} is for tables, and cannot be used on a series.")
         fitted, (record,) = records.identify(arguments, [table], units=arguments.units)

@@ -50,6 +50,12 @@ def add_arguments(parser: ArgumentParser, trainer: str | None = None) -> None:
         help="the rows to hold out: a share, a number of folds, last, blocks, random, "
         "a column of groups, or a second table",
     )
+    add(
+        "--missing",
+        nargs="+",
+        metavar="CODE",
+        help="the numbers that stand for a gap, or none (default: found from the data)",
+    )
     add_common(parser)
 
 
@@ -78,15 +84,21 @@ def read_problem(
         second = files.read_table(str(validation), text)
         validation = files.select(second, X.columns), files.select(second, y.columns)
     options = {name: getattr(arguments, name) for name in ("model", "units", "trainer", "seed")}
-    return Problem(
-        table, X, y.squeeze(axis=1), options | {"weights": weights, "validation": validation}
-    )
+    options |= {"weights": weights, "validation": validation, "missing": _codes(arguments.missing)}
+    return Problem(table, X, y.squeeze(axis=1), options)
 
 
 def save(fitted: Any, path: str | None) -> None:
     if path:
         jwnn.save(fitted, path)
         note(f"The model is saved as {path}.")
+
+
+def _codes(words: list[str] | None) -> list[float] | None:
+    try:
+        return words if words is None else [float(word) for word in words if word != "none"]
+    except ValueError:
+        raise InputError(f"--missing takes numbers or none, not {' '.join(words or ())}.") from None
 
 
 def _validation(choice: str | None, table: "Table") -> Any:

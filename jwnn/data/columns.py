@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,12 @@ _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(19|20)\d\d|\d\d?/\d\d?/\d\d"
     r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})([ T].*)?"
 )
+
+Codes: TypeAlias = Callable[[str, NDArray], tuple[float, ...]]  # from a column's label and numbers
+
+
+def _seeming(_: str, numbers: NDArray) -> tuple[float, ...]:
+    return missing_codes(numbers)
 
 
 class Numbers(Component):
@@ -60,19 +67,20 @@ class Columns(Component):
     used: tuple[Numbers | Categories, ...]
     given: tuple[str, ...] = static()
     by_name: bool = static()  # False for arrays, whose columns are called x1, x2, ...
+    marked: tuple[int, ...] = static(default=())  # the features whose gaps a model is told of
 
     def __post_init__(self) -> None:
         if not set(self.labels) <= set(self.given):
             raise ValueError("a column is used that was not given")
 
     @classmethod
-    def learn(cls, table: Any, notes: list[str], what: str = "X") -> Self:
+    def learn(cls, table: Any, notes: list[str], what: str = "X", codes: Codes = _seeming) -> Self:
         """Decide how to read each column, and add to `notes` what is left out and why."""
         names, values = split_columns(table, what)
         given = tuple(names or numbered(len(values), what))
         declared = declared_categories(table) if what == "X" else {}  # only inputs can be such
         found = [
-            _learn(name, column, name in declared, notes)
+            _learn(name, column, name in declared, notes, codes)
             for name, column in zip(given, values, strict=True)
         ]
         if not any(found):
@@ -110,6 +118,24 @@ class Columns(Component):
     def features(self) -> list[str]:
         """A name for each column that `encode` gives."""
         return [feature for column in self.used for feature in column.features]
+
+    @property
+    def owners(self) -> NDArray:
+        """For each column that `with_markers` gives, the index of the used one that it is from."""
+        own = np.repeat(np.arange(len(self.used)), [len(column.features) for column in self.used])
+        return np.append(own, own[list(self.marked)])
+
+    @property
+    def first_features(self) -> NDArray:
+        """The index of each used column's first."""
+        return np.unique(self.owners, return_index=True)[1]
+
+    def with_markers(self, features: Any) -> Any:
+        """A NumPy or a JAX array of `features`, followed by a 1 for each marked one that is NaN."""
+        if not self.marked:
+            return features
+        xp = features.__array_namespace__()
+        return xp.concat([features, xp.isnan(features[..., np.array(self.marked)])], axis=-1)
 
     def suffixed(self, **tables: NDArray) -> dict[str, NDArray]:
         """The columns of `tables`, each (rows, columns), as "label_keyword"."""
@@ -216,7 +242,7 @@ def as_text(values: NDArray) -> NDArray:
 
 
 def _learn(
-    label: str, values: NDArray, is_categorical: bool, notes: list[str]
+    label: str, values: NDArray, is_categorical: bool, notes: list[str], find_codes: Codes
 ) -> Numbers | Categories | None:
     numbers = _mostly_numbers(values)
     if numbers is None or is_categorical:
@@ -232,10 +258,12 @@ def _learn(
             notes.append(
                 f"{label!r} has {words.sum()} word(s), such as {example!r}, read as missing."
             )
-        codes = missing_codes(numbers)
+        codes = find_codes(label, numbers)
         for code in codes:
-            count = int((numbers == code).sum())
-            notes.append(f"{label!r} is {code:g} in {count} rows; that is taken to mean missing.")
+            if count := int((numbers == code).sum()):
+                notes.append(
+                    f"{label!r} is {code:g} in {count} rows; that is taken to mean missing."
+                )
         column, fault = Numbers(label, codes), None
     if fault:
         notes.append(f"Column {label!r} is left out: {fault}.")

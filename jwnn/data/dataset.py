@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn._support.errors import InputError
-from jwnn.data.columns import Columns, Numbers, as_numbers
-from jwnn.data.scaling import Scaling, find_scaling
-from jwnn.data.screening import wild_values
+from jwnn.data.columns import Columns, as_numbers
+from jwnn.data.scaling import Scaling
 
 FEWEST_ROWS = 5
-MOST_INPUTS = 1000
+ENOUGH_HELD_OUT = 1000  # by default, no more folds are used than it takes to judge this many rows
 NEVER = -1  # the fold of a row that is never held out
 
 
@@ -33,7 +32,8 @@ class TableSize(NamedTuple):
 class Data:
     """The usable rows in standard units. Jobs get them shuffled, so any prefix is a fair sample."""
 
-    X: NDArray  # (rows, features)
+    X: NDArray  # (rows, features and markers), with 0, which is the mean, in each gap
+    gaps: NDArray  # marks those
     y: NDArray  # (rows, targets)
     weights: NDArray
     split: Split
@@ -54,6 +54,24 @@ class Data:
     def fold_count(self) -> int:
         return int(self.split.folds.max()) + 1
 
+    @property
+    def classes(self) -> NDArray:
+        """Of each row, where y has zeros and ones for each, or for the second of two."""
+        return self.y[:, 0].astype(int) if self.y.shape[1] == 1 else self.y.argmax(1)
+
+    @property
+    def class_shares(self) -> NDArray:
+        y = np.hstack([1 - self.y, self.y]) if self.y.shape[1] == 1 else self.y
+        mass = (self.weights * self.trainable) @ y
+        return (mass + 0.5) / (mass + 0.5).sum()
+
+    @property
+    def held_out_are_typical(self) -> bool:
+        """Whether the held-out rows are all the rows, or a large random sample of them."""
+        held, split = np.count_nonzero(self.split.folds != NEVER), self.split
+        is_sample = held >= ENOUGH_HELD_OUT and not (split.in_time_order or split.by_groups)
+        return bool(self.trainable.all() and (held == len(self.X) or is_sample))
+
     def training(self, fold: int | None = None) -> NDArray:
         """The indices of the rows to train on when `fold` is held out, or none is."""
         held = False if fold is None else self.split.folds == fold
@@ -65,6 +83,9 @@ class Data:
     def all_held_out(self) -> NDArray:
         """The held-out rows, fold after fold."""
         return np.concatenate([self.held_out(fold) for fold in range(self.fold_count)])
+
+    def with_gaps(self, rows: NDArray) -> NDArray:
+        return np.where(self.gaps[rows], np.nan, self.X[rows])
 
     def sample(self, rows: int) -> "Data":
         """About `rows` of the rows, with some of every fold however small it is."""
@@ -79,6 +100,7 @@ class Data:
         return replace(
             self,
             X=self.X[rows],
+            gaps=self.gaps[rows],
             y=self.y[rows],
             weights=self.weights[rows],
             split=self.split._replace(folds=self.split.folds[rows]),
@@ -96,40 +118,6 @@ class Data:
         return [only(slice(index, index + 1)) for index in range(self.y.shape[1])]
 
 
-def usable_rows(X: Any, y: Any, weights: Any) -> tuple[Data, NDArray]:
-    """Those rows in their own order with none held out, and which of the user's they are."""
-    notes: list[str] = []
-    targets = learn_targets(y, notes)
-    y_all = targets.encode(y, "y")
-    weights = checked_weights(weights, len(y_all))
-    if len(weights) and not weights.any():
-        raise InputError("Every weight is zero or missing, so there is no row to learn from.")
-    wanted = np.isfinite(y_all).all(1) & (weights > 0)
-    inputs, X_all = _learn_inputs(X, wanted, notes)
-    kept = wanted & np.isfinite(X_all).all(1)
-    _require_rows(kept, wanted, X_all, inputs)
-    # Codes and wild values are numbers, so their rows count as used: they are outliers.
-    numbered = (weights > 0) & _has_numbers(inputs, X) & _has_numbers(targets, y)
-    kept[kept] = ~_wild_rows(X_all[kept], inputs, notes)
-
-    scaling = find_scaling(X_all[kept], y_all[kept])
-    data = Data(
-        X=scaling.standard_x(X_all[kept]),
-        y=scaling.standard_y(y_all[kept]),
-        weights=_as_counts(weights[kept]),
-        split=Split(np.full(kept.sum(), NEVER), "no rows held out"),
-        trainable=np.ones(kept.sum(), bool),
-        inputs=inputs,
-        targets=targets,
-        output_shape=np.shape(y)[1:],
-        scaling=scaling,
-        rows_used=int(numbered.sum()),
-        rows_skipped=int((~numbered).sum()),
-        notes=tuple(notes),
-    )
-    return data, kept
-
-
 def encode_pair(inputs: Columns, targets: Columns, X: Any, y: Any) -> tuple[NDArray, NDArray]:
     """`X` and `y` as floats in the user's units, with NaN for whatever is missing."""
     X, y = inputs.encode(X), targets.encode(y, "y")
@@ -137,84 +125,18 @@ def encode_pair(inputs: Columns, targets: Columns, X: Any, y: Any) -> tuple[NDAr
     return X, y
 
 
-def whole_rows(inputs: Columns, targets: Columns, X: Any, y: Any) -> tuple[NDArray, NDArray]:
-    """The same, less the rows that lack a value."""
+def rows_with_targets(inputs: Columns, targets: Columns, X: Any, y: Any) -> tuple[NDArray, NDArray]:
+    """The same, less the rows that lack a target."""
     X, y = encode_pair(inputs, targets, X, y)
-    whole = np.isfinite(X).all(1) & np.isfinite(y).all(1)
+    whole = np.isfinite(y).all(1)
     if not whole.any():
-        raise InputError("No row to compare with has a value for every input and target.")
+        raise InputError("No row to compare with has a value for every target.")
     return X[whole], y[whole]
-
-
-def learn_targets(y: Any, notes: list[str]) -> Columns:
-    try:
-        targets = Columns.learn(y, notes, "y")
-        text = set(targets.given) - {c.label for c in targets.used if isinstance(c, Numbers)}
-    except InputError as error:
-        raise InputError(f"The target must be one or more columns of numbers. {error}") from error
-    if text:
-        raise InputError(f"The target {min(text)!r} holds text, but it must hold numbers.")
-    return targets
-
-
-def _learn_inputs(X: Any, wanted: NDArray, notes: list[str]) -> tuple[Columns, NDArray]:
-    """The input columns, less those that are mostly empty in the `wanted` rows."""
-    inputs = Columns.learn(X, notes)
-    if len(inputs.features) > MOST_INPUTS:
-        raise InputError(
-            f"There are {len(inputs.features)} inputs, and the limit is {MOST_INPUTS}. "
-            "Choose among them, or check that X has one row for each sample."
-        )
-    encoded = inputs.encode(X)
-    require_same_rows(encoded, wanted)
-    present = _present(encoded[wanted], inputs).sum(0)
-    mostly_empty = present < wanted.sum() / 2
-    if not mostly_empty.any() or mostly_empty.all():
-        return inputs, encoded
-    for index in np.flatnonzero(mostly_empty):
-        notes.append(
-            f"Column {inputs.labels[index]!r} is left out: it has a value in only "
-            f"{present[index]} of {wanted.sum()} rows."
-        )
-    used = tuple(c for c, empty in zip(inputs.used, mostly_empty, strict=True) if not empty)
-    inputs = inputs.replace(used=used)
-    return inputs, inputs.encode(X)
-
-
-def _present(encoded: NDArray, inputs: Columns) -> NDArray:
-    """Whether each of the user's columns has a value in each row."""
-    first = np.cumsum([0] + [len(column.features) for column in inputs.used])[:-1]
-    return np.isfinite(encoded[:, first])
-
-
-def _has_numbers(columns: Columns, table: Any) -> NDArray:
-    return np.isfinite(columns.without_codes().encode(table)).all(1)
 
 
 def require_same_rows(X: NDArray, y: NDArray) -> None:
     if len(X) != len(y):
         raise InputError(f"X has {len(X)} rows, but y has {len(y)}; they must match.")
-
-
-def _require_rows(kept: NDArray, wanted: NDArray, X: NDArray, inputs: Columns) -> None:
-    gaps = (~_present(X[wanted], inputs)).sum(0)
-    worst = ", ".join(
-        f"{inputs.labels[index]!r} ({gaps[index]})"
-        for index in np.argsort(-gaps)[:5]
-        if gaps[index]
-    )
-    cause = f" The inputs with the most gaps are {worst}." if worst else ""
-    if kept.sum() < FEWEST_ROWS:
-        lacking = f" {(~wanted).sum()} lack a target or a weight." if not wanted.all() else ""
-        raise InputError(
-            f"A fit needs at least {FEWEST_ROWS} usable rows, but {kept.sum()} of the "
-            f"{len(kept)} rows are usable.{lacking}{cause}"
-        )
-    if kept.sum() < wanted.sum() / 2 and np.count_nonzero(gaps) > 1:
-        raise InputError(
-            f"Only {kept.sum()} of {wanted.sum()} rows have every input.{cause} "
-            "Leave out such inputs, or fill their gaps."
-        )
 
 
 def checked_weights(weights: Any, rows: int) -> NDArray:
@@ -229,21 +151,3 @@ def checked_weights(weights: Any, rows: int) -> NDArray:
     if (numbers < 0).any():
         raise InputError(f"weights must not be negative, but the least is {np.nanmin(numbers):g}.")
     return np.where(np.isfinite(numbers), numbers, 0).ravel()
-
-
-def _as_counts(weights: NDArray) -> NDArray:
-    """Whole numbers from 1 are counts already. Any others only say how rows compare."""
-    are_counts = weights.min() == 1 and (weights == np.round(weights)).all()
-    return weights if are_counts else weights / np.median(weights)
-
-
-def _wild_rows(X: NDArray, inputs: Columns, notes: list[str]) -> NDArray:
-    wild = np.zeros(len(X), bool)
-    for name, column in zip(inputs.features, X.T, strict=True):
-        if (marked := wild_values(column)).any():
-            notes.append(
-                f"{marked.sum()} row(s) where {name!r} is far from all its other values, such as "
-                f"{column[marked][0]:g}, are not learnt from."
-            )
-            wild |= marked
-    return wild

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from jwnn._support.component import Component
 from jwnn._support.errors import InputError
 from jwnn._support.trees import verify_shapes
+from jwnn.data.columns import Columns
 
 Tree = TypeVar("Tree")
 _FARTHEST = 1e30  # spreads; the powers of more could overflow, and turn a prediction into NaN
@@ -27,17 +28,21 @@ class Scaling(Component):
     def standard_x(self, x: Any) -> Any:
         return ((x - self.x_centre) / self.x_spread).clip(-_FARTHEST, _FARTHEST)
 
-    def standard_row(self, x: Any) -> jax.Array:
-        """One row for a JAX function. Unless it is traced, it is centred before any rounding."""
+    def standard_row(self, x: Any, inputs: Columns) -> jax.Array:
+        """One row for a JAX function. Unless it is traced, it is centred before any rounding.
+
+        Whatever is missing becomes NaN.
+        """
         x = jnp.atleast_1d(x) if isinstance(x, jax.Array) else np.atleast_1d(np.asarray(x, float))
-        if x.shape != np.shape(self.x_centre):
-            raise InputError(f"Expected one row of {len(self.x_centre)} input(s), not {x.shape}.")
+        if x.shape != (len(inputs.features),):
+            raise InputError(f"Expected one row of {len(inputs.features)} input(s), not {x.shape}.")
         if x.dtype == np.float32 and np.max(np.abs(self.x_centre) / self.x_spread) > 1e4:
             raise InputError(
                 "An input's offset is too large for float32 to tell its values apart. "
                 "Work inside `with jax.enable_x64():`."
             )
-        return jnp.asarray(self.standard_x(x))
+        x = x.__array_namespace__().where(inputs.is_missing(x), np.nan, x)
+        return jnp.asarray(self.standard_x(inputs.with_markers(x)))
 
     def standard_y(self, y: Any) -> Any:
         return (y - self.y_centre) / self.y_spread
@@ -47,6 +52,13 @@ class Scaling(Component):
 
     def user_y(self, y: Any) -> Any:
         return y * self.y_spread + self.y_centre
+
+    def as_written(self, standard: float, target: int) -> float:
+        """The shortest decimal that one target turns into exactly this standard value."""
+        centre, spread = self.y_centre[target], self.y_spread[target]
+        near = standard * spread + centre
+        values = [0.0, *(float(f"{near:.{digits}e}") for digits in range(17))]
+        return next((one for one in values if (one - centre) / spread == standard), near)
 
     def verify(self, inputs: int, targets: int) -> None:
         verify_shapes("scaling", self, Scaling(*np.ones((2, inputs)), *np.ones((3, targets))))
@@ -66,17 +78,17 @@ class Scaling(Component):
 
 
 def find_scaling(X: NDArray, y: NDArray) -> Scaling:
-    """Offsets and spreads that outliers do not move."""
-    low, high = X.min(0), X.max(0)
+    """Offsets and spreads that outliers do not move. Inputs may have gaps."""
+    low, high = np.nanmin(X, 0), np.nanmax(X, 0)
     # By its deviation, the indicator of a rare category would be huge where it is set.
-    two_valued = ((low == X) | (high == X)).all(0)
+    two_valued = ((low == X) | (high == X) | np.isnan(X)).all(0)
     unit = np.ldexp(0.5, np.frexp(np.maximum(-low, high))[1])  # so that squares stay in range
     X = X / unit
-    x_spread = np.where(two_valued, high / 2 - low / 2, X.std(0) * unit)
+    x_spread = np.where(two_valued, high / 2 - low / 2, np.nanstd(X, 0) * unit)
     constant = high - low <= 1e-14 * np.abs(high)
     centre, spread, floor = np.transpose([_target_scaling(column) for column in y.T])
     x_spread = np.where(constant, np.maximum(abs(high), 1), x_spread)
-    return Scaling(X.mean(0) * unit, x_spread, centre, spread, floor)
+    return Scaling(np.nanmean(X, 0) * unit, x_spread, centre, spread, floor)
 
 
 def _target_scaling(y: NDArray) -> tuple[float, float, float]:

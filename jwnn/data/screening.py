@@ -1,4 +1,4 @@
-"""Values that are not measurements: codes for "missing", and inputs far from all the others.
+"""Numbers that are not measurements: codes for "missing", row numbers, and wild inputs.
 
 A robust loss handles a wild target. A wild input needs finding first, because a model can
 bend to meet it and leave no residual to show for it.
@@ -10,6 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 _CODE = re.compile(r"-[1-9]0{2,}|-?9{2,}(\.9+)?|-?3276[78]|65535|-?[\d.]+e\+[2-9]\d")
+_ROW_NUMBER = re.compile(
+    r"(?i)(row|sample)?[ _.]?(id|index|nr|no|num(ber)?|#)?\.?|unnamed: 0|rownames"
+)
 _FEWEST_DISTINCT = 10  # below this, a column is a set of levels, and none of them is wild
 
 
@@ -41,9 +44,47 @@ def _is_code(value: float, rest: NDArray) -> bool:
     return bool(only_negative or gap > (high - low) / 2)
 
 
+def is_explained(holds: NDArray, witnesses: NDArray) -> bool:
+    """Whether other columns tell which rows hold a value, as they do for a real one.
+
+    A logger's outage is told by the time, so an unbroken run of rows inside the file is not.
+    """
+    count, changes = np.count_nonzero(holds), np.count_nonzero(np.diff(holds))
+    if changes < count / 2 and not (changes == 1 or holds[0] or holds[-1]):
+        return False
+    # The box round those rows in the columns that narrow it most, without the most remote tenth.
+    known = witnesses[:, np.isfinite(witnesses[holds]).mean(0) > 0.5]
+    if not known.size:
+        return False
+    low, high = np.nanquantile(known[holds], [0.05, 0.95], axis=0, method="nearest")
+    within = (known >= low) & (known <= high)
+    inside = np.ones(len(holds), bool)
+    for sides in range(1, min(3, known.shape[1]) + 1):
+        inside &= within[:, (within[inside & ~holds]).sum(0).argmin()]
+        by_chance = inside.mean() ** max(np.sum(holds & inside) - 2 * sides, 0) * known.shape[1]
+        strangers = np.sum(inside & ~holds)
+        if strangers < min(holds[inside].sum(), np.sum(~holds) / 4) and by_chance < 0.01:
+            return True
+    return False
+
+
+def counts_rows(label: str, column: NDArray, y: NDArray) -> bool:
+    """Whether a column is a row number: it steps by one, and its name or a sorted `y` says so."""
+    if len(column) < 2 * _FEWEST_DISTINCT or (column != np.round(column)).any():
+        return False
+    order = np.argsort(column)
+    steps = np.diff(column[order])
+    if steps.min() == 0 or np.median(steps) > 1:
+        return False
+    moves = np.diff(y[order], axis=0)
+    unsorted = np.mean(y != y[np.random.default_rng(0).permutation(len(y))]) / 2
+    against = np.minimum((moves > 0).mean(0), (moves < 0).mean(0)).mean()
+    return bool(_ROW_NUMBER.fullmatch(label) or against < 0.5 * unsorted)
+
+
 def wild_values(column: NDArray) -> NDArray:
     """Marks a few values, up to 1 % at each end, cut off by a gap of twice the others' range."""
-    ordered = np.sort(column)
+    ordered = np.sort(column[np.isfinite(column)])
     few = max(1, len(ordered) // 100)
     if len(np.unique(ordered[few:-few])) < _FEWEST_DISTINCT:
         return np.zeros(len(column), bool)

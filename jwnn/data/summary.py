@@ -1,13 +1,15 @@
 """What every job reports, as figures and as text."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from jwnn._support.component import Component, static
 from jwnn.models import Model, Sum
 from jwnn.models.frozen import Frozen
-from jwnn.models.warped import Warped
+from jwnn.models.links import Gated, Sinh
+from jwnn.models.views import Viewing
 
 PerTarget = tuple[float, ...]
 
@@ -35,11 +37,22 @@ class Summary(Component):
 
 
 def described(model: Model) -> str:
-    if isinstance(model, Warped):
-        return f"{described(model.inner)}, seeing {len(model.columns)} skewed input(s) warped too"
-    if isinstance(model, Frozen):
-        return f"({described(model.inner)}), held fixed"
+    """Its terms, with the units of one kind counted together."""
+    units: Counter[str] = Counter()
+    for name, count in _terms(model):
+        units[name] += count
+    return " + ".join(f"{count} {name} units" if count else name for name, count in units.items())
+
+
+def _terms(model: Model) -> list[tuple[str, int]]:
     if isinstance(model, Sum):
-        return " + ".join(map(described, model.parts))
-    units = getattr(model, "units", None)
-    return f"{units} {model.name} units" if units else model.name
+        return [term for part in model.parts for term in _terms(part)]
+    if isinstance(model, Viewing):
+        return _terms(model.inner)
+    if isinstance(model, Sinh):
+        return [(f"({described(model.inner)}) on a warped scale", 0)]
+    if isinstance(model, Gated):
+        return [(f"({described(model.inner)}) gated by ({described(model.gate)})", 0)]
+    if isinstance(model, Frozen):
+        return [(f"({described(model.inner)}), held fixed", 0)]
+    return [(model.name, getattr(model, "units", None) or 0)]

@@ -59,7 +59,8 @@ def _plant(plant: Plant) -> dict[str, Any]:
 
 def _inputs(fitted: Fitted | Classifier | Plant) -> dict[str, Any]:
     centre, spread = fitted.scaling.x_centre, fitted.scaling.x_spread
-    return {"inputs": _columns(fitted.inputs), "x_centre": centre, "x_spread": spread}
+    inputs = {"inputs": _columns(fitted.inputs), "marked": fitted.inputs.marked}
+    return inputs | {"x_centre": centre, "x_spread": spread}
 
 
 def _targets(fitted: Fitted | Plant) -> dict[str, Any]:

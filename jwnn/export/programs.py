@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
 from jax.export import Exported
 
 from jwnn.export.documents import not_a_predictor
@@ -38,10 +37,7 @@ def _signature(fitted: Any) -> tuple[Callable[..., Any], list[int]]:
 
 @_signature.register
 def _predictor(fitted: Fitted | Classifier) -> tuple[Callable[..., Any], list[int]]:
-    def predict(x: Array) -> Array:
-        return jnp.where(fitted.inputs.is_missing(x).any(), jnp.nan, fitted.function(x))
-
-    return predict, [len(fitted.inputs.features)]
+    return fitted.function, [len(fitted.inputs.features)]
 
 
 @_signature.register

@@ -13,12 +13,15 @@ from jwnn._support.shapes import Params
 from jwnn.models.base import FIXED, Model
 from jwnn.models.fine import Fine
 from jwnn.models.frozen import Frozen
+from jwnn.models.links import Gated, Sinh
 from jwnn.models.polynomial import Polynomial
 from jwnn.models.saturating import Saturating
-from jwnn.models.warped import Warped
+from jwnn.models.tree import Tree
+from jwnn.models.views import Bounded, Ranked, Selected, Warped
 from jwnn.wavelets.dyadic import Dyadic, Pieces
 
 Term = dict[str, Any]
+_HUGE = 1e30  # stands for no limit, since JSON has no infinity
 
 
 def term(model: Model, params: Params) -> Term:
@@ -34,8 +37,40 @@ def _sum(model: models.Sum, params: Params) -> Term:
 
 def _warped(model: Warped, params: Params) -> Term:
     warp = {name: np.ravel(values) for name, values in params[FIXED].items()}
-    inner = term(model.inner, params["inner"])
-    return {"type": "warped", "columns": model.columns, **warp, "inner": inner}
+    return {"type": "warped", "columns": model.columns, **warp, **_inner(model, params)}
+
+
+def _ranked(model: Ranked, params: Params) -> Term:
+    return {"type": "ranked", "columns": model.columns, **params[FIXED], **_inner(model, params)}
+
+
+def _selected(model: Selected, params: Params) -> Term:
+    return {"type": "selected", "columns": model.columns, **_inner(model, params)}
+
+
+def _bounded(model: Bounded, params: Params) -> Term:
+    limits = np.clip(params[FIXED]["limits"], -_HUGE, _HUGE).reshape(2, -1)
+    return {"type": "bounded", **params[FIXED], "limits": limits, **_inner(model, params)}
+
+
+def _sinh(model: Sinh, params: Params) -> Term:
+    weights = np.ravel(params["weights"])
+    return {"type": "sinh", "weights": weights, **params[FIXED], **_inner(model, params)}
+
+
+def _gated(model: Gated, params: Params) -> Term:
+    weights, gate = np.ravel(params["weights"]), term(model.gate, params["gate"])
+    return {"type": "gated", "weights": weights, "gate": gate, **_inner(model, params)}
+
+
+def _inner(model: Any, params: Params) -> Term:
+    return {"inner": term(model.inner, params["inner"])}
+
+
+def _tree(_: Tree, params: Params) -> Term:
+    edges = _by_unit(params[FIXED], "inputs", "shifts", "sharpness")
+    weights = _by_output(params["weights"], 2).mT
+    return {"type": "trees", "weights": weights, **edges, "inputs": edges["inputs"].astype(int)}
 
 
 def _frozen(model: Frozen, params: Params) -> Term:
@@ -149,6 +184,12 @@ def _multiresolution(model: models.Multiresolution, params: Params) -> Term:
 _TERMS: dict[type, Callable[[Any, Params], Term]] = {
     models.Sum: _sum,
     Warped: _warped,
+    Ranked: _ranked,
+    Selected: _selected,
+    Bounded: _bounded,
+    Sinh: _sinh,
+    Gated: _gated,
+    Tree: _tree,
     Frozen: _frozen,
     Polynomial: _polynomial,
     models.Linear: _linear,

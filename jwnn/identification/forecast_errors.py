@@ -11,6 +11,7 @@ from jwnn.identification.batches import roll, start
 from jwnn.identification.ensemble import Ensemble
 from jwnn.identification.records import Records
 from jwnn.noise.distribution import Noise
+from jwnn.noise.fitting import Errors, Form, fit_noise
 
 _LEVELS = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 0.997, 0.9999])
 _RECENT, _LASTING = 4, 32  # errors that are read, and steps for which they may matter
@@ -111,7 +112,9 @@ def _distribution(
     """σ of one output's errors, (origins, horizons), and the quantiles of |error|/σ."""
     known, features = np.isfinite(errors), _features(horizons, predicted)
     # The errors of neighbouring origins and horizons are far from independent.
-    noise = Noise.fit(features[known.ravel()], errors[known], np.full(known.sum(), 0.2), floor)
+    values, weights = errors[known], np.full(known.sum(), 0.2)
+    found = Errors(features[known.ravel()], values, 0 * values, weights)
+    noise = fit_noise(found, floor, Form(varies_with=[0, 1]))
 
     def sizes(noise: Noise) -> NDArray:
         return np.abs(errors) / noise.scale(features).reshape(errors.shape) + 1e-9

@@ -11,7 +11,7 @@ from jwnn._support.checks import require_positive
 from jwnn._support.errors import InputError
 from jwnn.data import stamps as sampling
 from jwnn.data.columns import Columns
-from jwnn.data.dataset import learn_targets
+from jwnn.data.intake import learn_targets
 from jwnn.data.lags import runs
 from jwnn.data.scaling import Scaling, find_scaling
 from jwnn.data.spikes import screen

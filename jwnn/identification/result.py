@@ -153,7 +153,7 @@ class Dynamics(JobResult):
 
         def step(state: Array, u: Array | None = None) -> tuple[Array, Array]:
             state = jnp.asarray(state)
-            standard = self.scaling.standard_row(u) if self.inputs.used else state[:0]
+            standard = self.scaling.standard_row(u, self.inputs) if self.inputs.used else state[:0]
             ensemble = jax.tree.map(lambda leaf: jnp.asarray(leaf, state.dtype), self.ensemble)
             state, y = ensemble.step(state, standard.astype(state.dtype))
             return state, self.scaling.user_y(y).astype(state.dtype).reshape(self.output_shape)

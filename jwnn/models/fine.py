@@ -1,5 +1,8 @@
 """The fine level: many narrow units with fixed places, for detail that a network leaves."""
 
+from functools import reduce
+from operator import add
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -9,15 +12,19 @@ from jwnn.models.base import FIXED, Model, output_shape
 from jwnn.models.network import as_samples, dot
 from jwnn.models.placement import cover
 
+_FEW_INPUTS = 8
+
 
 class Fine(Model, listed=False):
     """f̂ = Σⱼ wⱼ Σₗ aₗ exp(−½|sₗ∘(x − tⱼ)|²).
 
     Only the `weights` w are trained. Every unit has the same shape: for each level l, an
-    amplitude aₗ and a `sharpness` sₗ, which holds an inverse width for each input.
+    amplitude aₗ and a `sharpness` sₗ, which holds an inverse width for each input. With a
+    `dilation`, each sₗ² is that many times the last, and one exponential serves all the levels.
     """
 
     units: int = static(default=100)
+    dilation: int | None = static(default=None)
 
     def init(self, key: Array, X: Samples, y: Targets | None = None) -> Params:
         centres, widths = cover(key, as_samples(X), self.units)
@@ -31,13 +38,23 @@ class Fine(Model, listed=False):
 
     def apply(self, params: Params, x: Sample) -> Output:
         fixed = params[FIXED]
-        # Loops over inputs and levels are spelt out, so that XLA vectorises over the units.
-        squares = [(x[index] - row) ** 2 for index, row in enumerate(fixed["centres"])]
-        heights = jnp.zeros_like(squares[0])
+        total, level = 0, None
         for amplitude, sharpness in zip(fixed["amplitudes"], fixed["sharpness"], strict=True):
-            distance = sum(square * sharpness[index] ** 2 for index, square in enumerate(squares))
-            heights += amplitude * jnp.exp(-distance / 2)
-        return dot(params["weights"], heights)
+            if self.dilation and level is not None:
+                level = level**self.dilation
+            else:
+                level = jnp.exp(-_distances(x, fixed["centres"], sharpness**2) / 2)
+            total += amplitude * level
+        return dot(params["weights"], jnp.asarray(total))
 
     def linear_part(self, params: Params) -> Params:
         return {"weights": True, FIXED: dict.fromkeys(params[FIXED], False)}
+
+
+def _distances(x: Sample, centres: Array, metric: Array) -> Array:
+    """Squared, from x to each column of `centres`."""
+    if len(centres) > _FEW_INPUTS:
+        cross = jnp.matmul(metric * x, centres, precision="highest")
+        return (metric * x**2).sum() - 2 * cross + (metric[:, None] * centres**2).sum(0)
+    # Spelt out, so that XLA vectorises over the units.
+    return reduce(add, ((x[index] - row) ** 2 * metric[index] for index, row in enumerate(centres)))

@@ -1,106 +1,120 @@
-"""The distribution of a model's errors, in NumPy: a mixture, heteroscedastic in x and ŷ."""
+"""The noise model, in NumPy: the distribution of a measurement around its prediction."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import scipy
 from numpy.typing import NDArray
 
 from jwnn._support.component import Component
-from jwnn.metrics import MEDIAN_OF_NORMAL
-from jwnn.noise.mixture import LEAST_WIDTH, Mixture
+from jwnn.noise.bounds import Bounds
+from jwnn.noise.mixture import Mixture
 
-_DEGREES = (4.0, 6.0, 10.0, 30.0)
-_STEPS = 30
-_MOST_CELLS = 400_000  # of features to learn from
+SIZE_SPREAD = 0.25  # of ln |error| within one class of outliers
 
 
 class Noise(Component):
-    """ln σ is `level` plus a piecewise linear function of each feature, flat beyond the data."""
+    """An inlier lies on one of the `bounds`, or its error is σ times a two-piece Student-t.
+
+    That has its mode at `mode`, and is `skew` times as wide above it and 1/`skew` times below.
+    ln σ is `level` plus a piecewise linear function of each feature, flat beyond the data, and
+    each feature that is missing adds its `gap_variances` to σ².
+
+    Outliers are as likely above the prediction as below it, which tells them from a skewed tail.
+    Those of the usual `sizes` have a log-normal class each, and the rest the mixture's wide tails.
+    """
 
     level: Any
     knots: NDArray  # (features, knots)
     heights: NDArray  # (features, knots)
     mixture: Mixture  # its width is in the units of y
-
-    @classmethod
-    def fit(cls, features: NDArray, errors: NDArray, weights: NDArray, floor: float) -> Self:
-        """Maximise the likelihood by EM and Fisher scoring. Evidence sets each line's prior."""
-        rows = slice(_MOST_CELLS // features.shape[1])
-        features, errors, weights = features[rows], errors[rows], weights[rows]
-        knots = _knots(features)
-        count, basis = knots.shape[1], _basis(features, knots)
-        centre = np.append(0, np.average(basis[:, 1:], axis=0, weights=weights))
-        basis -= centre
-
-        theta, precision = np.zeros(basis.shape[1]), np.full(len(knots), 30.0)
-        theta[0] = np.log(max(np.median(np.abs(errors)) / MEDIAN_OF_NORMAL, floor))
-        mixture = Mixture(degrees=6.0)
-        width = max(mixture.reach, LEAST_WIDTH * np.exp(theta[0]))
-        for step in range(_STEPS):
-            scale, typical = np.exp(basis @ theta), np.exp(theta[0])
-            z = np.clip(errors / scale, -1e12, 1e12)
-            mixture = mixture.replace(width=width / scale)
-            if step % 10 == 9:
-                mixture = _likeliest_tails(mixture, z, weights)
-            inliers = weights * (1 - mixture.outlier_probability(z))
-            # Errors below the floor count as if they were at it.
-            score = mixture.inlier_weight(z) * np.maximum(z**2, (floor / scale) ** 2) - 1
-            prior = np.append(1e-3, np.repeat(precision, count - 1))
-            information = 2 * mixture.degrees / (mixture.degrees + 3) * (basis.T * inliers) @ basis
-            covariance = np.linalg.inv(information + np.diag(prior))
-            change = covariance @ (basis.T @ (inliers * score) - prior * theta)
-            theta += change / max(1, np.abs(basis @ change).max())
-            determined = (1 - prior * np.diag(covariance))[1:].reshape(len(knots), -1).sum(1)
-            precision = (determined + 1) / ((theta[1:].reshape(len(knots), -1) ** 2).sum(1) + 0.01)
-            mixture, width = _refit_outliers(mixture, errors, z, weights, width, typical)
-        heights = theta[1:].reshape(len(knots), -1) @ _rises(count)
-        return cls(theta[0] - centre @ theta, knots, heights, mixture.replace(width=width))
+    mode: Any = 0.0
+    skew: Any = 1.0
+    sizes: NDArray | None = None  # (2, classes): ln |error|, and the part of the outliers
+    bounds: Bounds | None = None
+    gap_variances: NDArray | None = None
 
     def scale(self, features: NDArray) -> NDArray:
         """σ for each row."""
-        return np.exp(self.level + sum(map(np.interp, features.T, self.knots, self.heights)))
+        lines = map(np.interp, np.nan_to_num(features).T, self.knots, self.heights)
+        scale = np.exp(self.level + sum(lines))
+        if self.gap_variances is None:
+            return scale
+        return np.sqrt(scale**2 + np.isnan(features) @ self.gap_variances)
 
-    def quantile(self, probability: float) -> float:
-        """Of an inlier's error, in units of σ."""
-        return scipy.special.stdtrit(self.mixture.degrees, probability)
+    def quantile(self, probability: Any, predicted: NDArray, scale: NDArray) -> NDArray:
+        """Of an inlier's value."""
+        on_floor, on_ceiling = self._masses(predicted)
+        between = np.clip((probability - on_floor) / (1 - on_floor - on_ceiling), 0, 1)
+        below = 1 / (1 + self.skew**2)  # the mode's own quantile
+        is_low = between < below
+        tail = np.where(is_low, between / below, (1 - between) / (1 - below)) / 2
+        # The inverse is slow, and most rows ask for the same few tails.
+        tails, index = np.unique(tail, return_inverse=True)
+        distance = np.abs(scipy.special.stdtrit(self.mixture.degrees, tails))[index]
+        error = self.mode + distance * np.where(is_low, -1 / self.skew, self.skew)
+        return np.clip(predicted + scale * error, *self.limits)
 
-    def outlier_probability(self, errors: NDArray, scale: NDArray) -> NDArray:
+    def interval(self, level: float, predicted: NDArray, scale: NDArray) -> tuple[NDArray, NDArray]:
+        """It holds an inlier with probability `level`, and it holds the prediction.
+
+        The tails are equal, unless one would end in a point mass. The other then takes its part.
+        """
+        tail = (1 - level) / 2
+        ends_low, ends_high = self._masses(predicted) > tail
+        low = tail * (1 - ends_low + (ends_high & ~ends_low))
+        high = tail * (1 - ends_high + (ends_low & ~ends_high))
+        lower, upper = (self.quantile(own, predicted, scale) for own in (low, 1 - high))
+        return np.minimum(lower, predicted), np.maximum(upper, predicted)
+
+    def deviation(self, predicted: NDArray, scale: NDArray) -> NDArray:
+        """The root of an inlier's mean squared error."""
+        masses, degrees = self._masses(predicted), self.mixture.degrees
+        to_limits = np.where(masses > 0, self.limits[:, None] - predicted, 0)
+        between = scale**2 * self.excess * degrees / (degrees - 2)
+        return np.sqrt((1 - masses.sum(0)) * between + (masses * to_limits**2).sum(0))
+
+    def outlier_probability(self, y: NDArray, predicted: NDArray, scale: NDArray) -> NDArray:
+        inlier, outliers = self.densities(y, predicted, scale)
+        return outliers.sum(0) / (inlier + outliers.sum(0))
+
+    def densities(self, y: NDArray, predicted: NDArray, scale: NDArray) -> tuple[NDArray, NDArray]:
+        """σ times the inliers' part of the density at y, and times each kind of outlier's."""
+        z = np.clip((y - predicted) / scale, -1e12, 1e12)
         mixture = self.mixture.replace(width=np.maximum(self.mixture.width / scale, 3))
-        return mixture.outlier_probability(np.clip(errors / scale, -1e12, 1e12))
+        inlier = mixture.inlier_density(self.folded(z)) * 2 / (self.skew + 1 / self.skew)
+        outliers = mixture.outlier_density(z)[None]
+        if self.sizes is not None:
+            centres, parts = self.sizes[..., None]
+            size = np.abs(z) + 1e-12
+            away = (np.log(size * scale) - centres) / SIZE_SPREAD
+            bells = np.exp(-np.minimum(away**2, 99) / 2)
+            classes = mixture.share * parts * bells / (np.sqrt(8 * np.pi) * SIZE_SPREAD * size)
+            outliers = np.vstack([(1 - parts.sum()) * outliers, classes])
+        if self.bounds is not None:
+            inlier *= (1 - self._masses(predicted).sum(0)) * ~self.bounds.excludes(y)
+            held = self.bounds.holds(y)
+            inlier, outliers = np.where(held, 1, inlier), outliers * ~held
+        return inlier, outliers
 
+    def folded(self, z: NDArray) -> NDArray:
+        """Errors in units of σ, as those of the symmetric distribution."""
+        return (z - self.mode) / self.width_at(z)
 
-def _knots(features: NDArray) -> NDArray:
-    count = 8 if features.shape[1] <= 3 else 5 if features.shape[1] <= 30 else 3
-    knots = np.quantile(features, np.linspace(0.01, 0.99, count), axis=0).T
-    if count == 8:  # so many would crowd where values do, and put a notch in the band
-        knots = (knots + np.linspace(knots[:, 0], knots[:, -1], count).T) / 2
-    return knots + 1e-9 * np.arange(count)  # so that they rise, also where values repeat
+    def width_at(self, z: NDArray) -> NDArray:
+        return np.where(z > self.mode, self.skew, 1 / self.skew)
 
+    @property
+    def limits(self) -> NDArray:
+        return np.array([-np.inf, np.inf]) if self.bounds is None else self.bounds.limits
 
-def _basis(features: NDArray, knots: NDArray) -> NDArray:
-    """A constant, and then each feature's rises."""
-    rises, pairs = _rises(knots.shape[1]), zip(features.T, knots, strict=True)
-    lines = [np.interp(values, own, rise) for values, own in pairs for rise in rises]
-    return np.column_stack([np.ones(len(features)), *lines])
+    @property
+    def excess(self) -> float:
+        """The mean square of errors between the bounds, over that of the symmetric distribution."""
+        degrees, lean = self.mixture.degrees, self.skew - 1 / self.skew
+        mean_size = 2 * np.sqrt(degrees) / (degrees - 1) / scipy.special.beta(degrees / 2, 0.5)
+        off_centre = self.mode * (self.mode + 2 * lean * mean_size)
+        return 1 + lean**2 + off_centre * (degrees - 2) / degrees
 
-
-def _rises(knots: int) -> NDArray:
-    """Each row is 0 up to one knot and 1 from the next, so a prior on them favours a flat line."""
-    return np.triu(np.ones((knots, knots)))[1:]
-
-
-def _likeliest_tails(mixture: Mixture, z: NDArray, weights: NDArray) -> Mixture:
-    mixtures = (mixture.replace(degrees=degrees) for degrees in _DEGREES)
-    return max(mixtures, key=lambda mixture: weights @ np.log(sum(mixture.densities(z))))
-
-
-def _refit_outliers(
-    mixture: Mixture, errors: NDArray, z: NDArray, weights: NDArray, width: Any, typical: float
-) -> tuple[Mixture, Any]:
-    """Outliers have one width in the units of y, whatever the inliers' σ is at their row."""
-    outliers = weights * mixture.outlier_probability(z)
-    share, width = mixture.outlier_distribution(errors, outliers, weights, width)
-    return mixture.replace(share=share.item()), max(
-        width.item(), mixture.reach, LEAST_WIDTH * typical
-    )
+    def _masses(self, predicted: NDArray) -> NDArray:
+        return np.zeros((2, len(predicted))) if self.bounds is None else self.bounds.mass(predicted)

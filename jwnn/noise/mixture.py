@@ -40,10 +40,16 @@ class Mixture(Loss):
 
     def densities(self, z: Any) -> tuple[Any, Any]:
         """The inliers' and the outliers' parts of the density at z."""
+        return self.inlier_density(z), self.outlier_density(z)
+
+    def inlier_density(self, z: Any) -> Any:
         peak = (1 - 1 / (4 * self.degrees) + 1 / (32 * self.degrees**2)) / math.sqrt(2 * math.pi)
         inlier = peak * (1 + z**2 / self.degrees) ** (-(self.degrees + 1) / 2)
+        return (1 - self.share) * inlier
+
+    def outlier_density(self, z: Any) -> Any:
         wide = 1 / (2 + (z / self.width) ** 2)
-        return (1 - self.share) * inlier, self.share / self.width * wide * wide**0.5 + 1e-37
+        return self.share / self.width * wide * wide**0.5 + 1e-37
 
     def outlier_probability(self, z: Any) -> Any:
         inlier, outlier = self.densities(z)
@@ -56,20 +62,21 @@ class Mixture(Loss):
         outliers = weights * self.outlier_probability(z)
         inliers = weights - outliers
         factor = xp.sqrt((inliers * self.inlier_weight(z) * z**2).sum(0) / (inliers.sum(0) + 1e-9))
-        share, width = self.outlier_distribution(z, outliers, weights, self.width)
+        share = self.outlier_share(_total(outliers), _total(weights))
+        width = self.outlier_width(z, outliers, self.width)
         least = xp.maximum(self.reach / noise, LEAST_WIDTH)
         return self.replace(share=share, width=xp.maximum(width, least)), factor
 
     @staticmethod
-    def outlier_distribution(
-        errors: Any, outliers: Any, weights: Any, width: Any
-    ) -> tuple[Any, Any]:
-        """The outliers' new share and width, given the part of each weight that is theirs."""
-        xp = errors.__array_namespace__()
+    def outlier_share(outliers: Any, rows: Any) -> Any:
+        return ((outliers + 0.1) / (rows + 1)).clip(max=_MOST_SHARE)
 
-        def total(values: Any) -> Any:
-            return values.sum(0, keepdims=True)
-
+    @staticmethod
+    def outlier_width(errors: Any, outliers: Any, width: Any) -> Any:
+        """The next after `width`, given the part of each row's weight that is the outliers'."""
         squares = 3 * errors**2 / (2 + (errors / width) ** 2)
-        share = xp.minimum((total(outliers) + 0.1) / (total(weights) + 1), _MOST_SHARE)
-        return share, xp.sqrt((total(outliers * squares) + width**2) / (total(outliers) + 1))
+        return ((_total(outliers * squares) + width**2) / (_total(outliers) + 1)) ** 0.5
+
+
+def _total(values: Any) -> Any:
+    return values.sum(0, keepdims=True)

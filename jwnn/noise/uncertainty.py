@@ -1,7 +1,8 @@
 """How far to trust a prediction: noise, the parameters' variance, and distance from the data."""
 
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -12,18 +13,12 @@ from jwnn._support.component import Component
 from jwnn._support.shapes import Params
 from jwnn._support.trees import cast_floats, verify_shapes
 from jwnn.models.base import Model
+from jwnn.models.places import beside_rows, squared_distances
 from jwnn.models.predicting import in_chunks
 from jwnn.models.vector import Flat
 from jwnn.noise.distribution import Noise
 
 _LANDMARKS = 256
-
-
-class Residuals(NamedTuple):
-    X: NDArray
-    predicted: NDArray
-    values: NDArray
-    weights: NDArray
 
 
 class Posterior(Component):
@@ -47,62 +42,56 @@ class Posterior(Component):
 
 
 class Uncertainty(Component):
-    """Everything here is in standard units."""
+    """Everything here is in standard units. A missing input is NaN, and has its mean at 0."""
 
     noises: tuple[Noise, ...]  # one for each target, fitted to held-out errors
     posteriors: tuple[Posterior, ...]  # whose outputs, side by side, are the targets
-    landmarks: NDArray  # some of the training inputs
-    reach: float  # how far from a landmark the others lie
+    landmarks: NDArray  # places among the training inputs
+    reach: float  # how far from a landmark those lie
 
     @classmethod
-    def fit(
-        cls, residuals: Residuals, floors: NDArray, seen: NDArray, posteriors: list[Posterior]
-    ) -> Self:
-        """`residuals` are like those on new rows. `seen` holds the training inputs, shuffled."""
-        X, predicted, values, weights = residuals
-        noises = tuple(
-            Noise.fit(_features(X, predicted, k), values[:, k], weights, floor)
-            for k, floor in enumerate(floors)
-        )
+    def around(cls, seen: NDArray, noises: list[Noise], posteriors: list[Posterior]) -> Self:
+        """`seen` holds the training inputs, shuffled."""
         sample = seen[: 10 * _LANDMARKS]
-        distances = _distances(sample, sample[:_LANDMARKS])
-        np.fill_diagonal(distances, np.inf)
-        reach = float(np.quantile(distances.min(1), 0.99))
-        return cls(noises, tuple(posteriors), sample[:_LANDMARKS].copy(), reach)
+        landmarks = beside_rows(sample, _LANDMARKS, seed=0)
+        # The nearest landmark may be a row's own, which a new row does not have.
+        squares = np.sort(squared_distances(sample, landmarks), axis=1)[:, :2]
+        reach = float(np.sqrt(np.quantile(squares[:, -1], 0.99)))
+        return cls(tuple(noises), tuple(posteriors), landmarks, reach)
 
     def noise(self, X: NDArray, predicted: NDArray) -> NDArray:
         """The scale of held-out errors at each row, (rows, targets)."""
-        scales = [noise.scale(_features(X, predicted, k)) for k, noise in enumerate(self.noises)]
+        scales = [noise.scale(features(X, own)) for noise, own in self._each(predicted)]
         return np.column_stack(scales)
 
     def remoteness(self, X: NDArray) -> NDArray:
         """How much further each row is from the data than their own rows are from each other."""
-        chunks = np.array_split(X, len(X) // 4096 + 1)
-        nearest = np.concatenate([_distances(chunk, self.landmarks).min(1) for chunk in chunks])
-        return np.maximum(nearest - self.reach, 0)
+        chunks = np.array_split(np.nan_to_num(X), len(X) // 4096 + 1)
+        squares = [squared_distances(chunk, self.landmarks).min(1) for chunk in chunks]
+        return np.maximum(np.sqrt(np.concatenate(squares)) - self.reach, 0)
 
-    def half_width(self, X: NDArray, predicted: NDArray, level: float) -> NDArray:
-        quantiles = [noise.quantile((1 + level) / 2) for noise in self.noises]
-        return np.sqrt(self.scale(X, predicted) ** 2 + self.extra_variance(X)) * quantiles
+    def interval(self, X: NDArray, predicted: NDArray, level: float) -> NDArray:
+        """The lower and the upper bounds, (2, rows, targets)."""
+        parts = self._each(predicted, self._whole_scale(X, predicted))
+        return np.stack([noise.interval(level, *own) for noise, *own in parts], axis=-1)
 
     def deviation(self, X: NDArray, predicted: NDArray) -> NDArray:
         """The standard deviation of a new measurement that is not an outlier."""
-        degrees = np.array([noise.mixture.degrees for noise in self.noises])
-        variance = self.scale(X, predicted) ** 2 + self.extra_variance(X)
-        return np.sqrt(variance * degrees / (degrees - 2))
+        parts = self._each(predicted, self._whole_scale(X, predicted))
+        return np.column_stack([noise.deviation(*own) for noise, *own in parts])
 
     def extra_variance(self, X: NDArray) -> NDArray | float:
         """From the parameters. Held-out errors contain what is usual among the data."""
         if not self.posteriors:
             return 0.0
-        both = np.concatenate([self.landmarks, X])
+        both = np.concatenate([self.landmarks, np.nan_to_num(X)])
         variance = np.hstack([posterior.variance(both) for posterior in self.posteriors])
         usual = np.quantile(variance[: len(self.landmarks)], 0.9, axis=0)
         return np.maximum(variance[len(self.landmarks) :] - usual, 0)
 
     def outlier_probability(self, X: NDArray, predicted: NDArray, y: NDArray) -> NDArray:
-        columns = zip(self.noises, (y - predicted).T, self.scale(X, predicted).T, strict=True)
-        return np.column_stack([noise.outlier_probability(*own) for noise, *own in columns])
+        parts = self._each(y, predicted, self.scale(X, predicted))
+        return np.column_stack([noise.outlier_probability(*own) for noise, *own in parts])
 
     def scale(self, X: NDArray, predicted: NDArray) -> NDArray:
         # Beyond the data, y may move by half its spread for each spread of x.
@@ -119,11 +108,18 @@ class Uncertainty(Component):
         if outputs not in (0, targets):
             raise ValueError("its covariances and its targets differ in number")
         plain = Uncertainty(self.noises, (), self.landmarks, self.reach)
-        for found in (plain.half_width(X, y, 0.5), plain.outlier_probability(X, y, y)):
+        for found in (*plain.interval(X, y, 0.5), plain.outlier_probability(X, y, y)):
             verify_shapes("noise", found, y)
         knots = np.ones((inputs + 1, self.noises[0].knots.shape[-1]))
         for noise in self.noises:
             verify_shapes("noise", (noise.level, noise.knots, noise.heights), (0.0, knots, knots))
+
+    def _whole_scale(self, X: NDArray, predicted: NDArray) -> NDArray:
+        return np.sqrt(self.scale(X, predicted) ** 2 + self.extra_variance(X))
+
+    def _each(self, *tables: NDArray) -> Iterator[Any]:
+        """Each target's noise, with its column of each of `tables`."""
+        return zip(self.noises, *(table.T for table in tables), strict=True)
 
 
 class StreamUncertainty(Uncertainty):
@@ -132,21 +128,16 @@ class StreamUncertainty(Uncertainty):
     calibration: NDArray
 
     def scale(self, X: NDArray, predicted: NDArray) -> NDArray:
-        variance = self.posteriors[0].variance(X)
+        variance = self.posteriors[0].variance(np.nan_to_num(X))
         return self.calibration * np.sqrt(super().scale(X, predicted) ** 2 + variance)
 
     def extra_variance(self, X: NDArray) -> NDArray | float:
         return 0.0
 
 
-def _distances(X: NDArray, others: NDArray) -> NDArray:
-    X = np.clip(X, -1e150, 1e150)
-    squares = (X**2).sum(1)[:, None] + (others**2).sum(1) - 2 * X @ others.T
-    return np.sqrt(np.maximum(squares, 0))
-
-
-def _features(X: NDArray, predicted: NDArray, target: int) -> NDArray:
-    return np.column_stack([X, predicted[:, target]])
+def features(X: NDArray, predicted: NDArray) -> NDArray:
+    """What one target's σ may depend on."""
+    return np.column_stack([X, predicted])
 
 
 @compiling.jit

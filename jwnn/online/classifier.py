@@ -47,7 +47,7 @@ class Classifier(Classification):
         if (classes == UNSEEN).any():
             stranger = np.ravel(y)[classes == UNSEEN].tolist()[0]
             raise InputError(f"{stranger!r} is not one of the classes {list(self.labels.values)}.")
-        X = self.inputs.encode(as_rows(X, self.inputs))
+        X = self.inputs.with_markers(self.inputs.encode(as_rows(X, self.inputs)))
         targets = self.labels.as_targets(y)
         rows = Batch.checked(X, targets, weights)
         running, seen = Running.of(brier.as_learner(self)).learn(rows)

@@ -39,7 +39,7 @@ class Innovations(Component):
             **{name: stacked(name, mixtures) for name in ("share", "width", "degrees")}
         )
         shape = stacked("knots", noises), stacked("heights", noises)
-        squares = np.exp(2 * stacked("level", noises))
+        squares = np.exp(2 * stacked("level", noises)) * stacked("excess", noises)
         return cls(*shape, mixture, np.ones(len(noises)), squares, np.array(outliers, float))
 
     @classmethod

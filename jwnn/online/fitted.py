@@ -47,7 +47,7 @@ class Fitted(Regression):
     def _learn(self, X: Any, y: Any, weights: Any) -> tuple["Fitted", Predictions]:
         inputs, targets = self.inputs, self.targets
         X, y = inputs.encode(as_rows(X, inputs)), targets.encode(as_rows(y, targets), "y")
-        running, seen = self._running.learn(Batch.checked(X, y, weights))
+        running, seen = self._running.learn(Batch.checked(inputs.with_markers(X), y, weights))
         return Updated.after(self, running), seen
 
     @cached_property

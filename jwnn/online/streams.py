@@ -13,7 +13,8 @@ from jwnn.classification.calibration import Calibration
 from jwnn.classification.labels import Labels
 from jwnn.classification.summary import ClassifierSummary
 from jwnn.data.columns import Columns, Numbers, numbered
-from jwnn.data.dataset import MOST_INPUTS, TableSize
+from jwnn.data.dataset import TableSize
+from jwnn.data.intake import MOST_INPUTS
 from jwnn.data.summary import described
 from jwnn.losses import Loss
 from jwnn.models import Model, Probabilities

@@ -86,6 +86,8 @@ def scene(fitted: Fitted, X: Any, y: Any, target: str | None = None) -> Scene:
     if not len(rows):
         raise InputError(f"No row has a value for every input and for {labels[index]!r}.")
     rows = rows[:: len(rows) // _MOST_POINTS + 1]
-    plain = fitted.replace(inputs=Columns(tuple(map(Numbers, features)), features, False))
+    plain = fitted.replace(
+        inputs=Columns(tuple(map(Numbers, features)), features, False, fitted.inputs.marked)
+    )
     flagged = plain.clean(X[rows], y[rows])[f"{labels[index]}_outlier"] > 0
     return Scene(fitted.inputs, plain, index, rows + 1, X[rows], y[rows, index], flagged)

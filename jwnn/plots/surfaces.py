@@ -15,7 +15,8 @@ from jwnn.data.columns import Categories
 from jwnn.models import Model, Network, Ridge, Sum
 from jwnn.models.base import FIXED
 from jwnn.models.frozen import Frozen
-from jwnn.models.warped import Warped, widen
+from jwnn.models.links import Sinh
+from jwnn.models.views import Viewing
 from jwnn.online.fitted import Fitted
 from jwnn.plots.canvas import literal, single
 from jwnn.plots.scenes import Scene, scene
@@ -76,7 +77,11 @@ def _typical_row(own: Scene) -> NDArray:
 def _unit_heights(own: Scene, grid: NDArray) -> NDArray:
     """What each unit adds, (units, points). Ridges would hide local units, so those come first."""
     fitted = own.fitted
-    networks = list(_networks(fitted.model, fitted.params, fitted.scaling.standard_x(grid)))
+    networks = list(
+        _networks(
+            fitted.model, fitted.params, fitted.scaling.standard_x(fitted.inputs.with_markers(grid))
+        )
+    )
     networks = [one for one in networks if not isinstance(one[0], Ridge)] or networks
     heights = [np.asarray(_heights(*network))[..., own.target] for network in networks]
     return np.concatenate([np.zeros((0, len(grid))), *heights])
@@ -84,8 +89,10 @@ def _unit_heights(own: Scene, grid: NDArray) -> NDArray:
 
 def _networks(model: Model, params: Params, X: NDArray) -> Iterator[tuple[Network, Params, Any]]:
     """Each network inside `model`, with its units and the inputs that it sees."""
-    if isinstance(model, Warped):
-        yield from _networks(model.inner, params["inner"], widen(X, model.columns, params[FIXED]))
+    if isinstance(model, Viewing):
+        yield from _networks(model.inner, params["inner"], model.view(params[FIXED], X))
+    elif isinstance(model, Sinh):
+        yield from _networks(model.inner, params["inner"], X)
     elif isinstance(model, Frozen):
         yield from _networks(model.inner, params[FIXED], X)
     elif isinstance(model, Sum):

@@ -8,16 +8,17 @@ import numpy as np
 from jwnn._support.checks import checked_seed
 from jwnn._support.parallel import Progress, in_parallel, stage
 from jwnn.data.dataset import Data
+from jwnn.data.intake import Missing
 from jwnn.losses import Loss
 from jwnn.models import Model
 from jwnn.noise.uncertainty import Posterior
 from jwnn.regression.baseline import linear_held_out
-from jwnn.regression.default_fit import fit_default
-from jwnn.regression.members import TRAINER
+from jwnn.regression.default_fit import TRAINER, fit_default
 from jwnn.regression.reporting import Findings, conclude
 from jwnn.regression.result import Regression
 from jwnn.selection.defaults import choose_model, choose_trainer
 from jwnn.selection.folds import prepare
+from jwnn.selection.starts import is_users_own
 from jwnn.selection.training import predict_held_out, train
 from jwnn.trainers import Trainer
 
@@ -32,6 +33,7 @@ def fit(
     loss: Loss | str | None = None,
     weights: Any = None,
     validation: Any = None,
+    missing: Any = None,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Regression:
@@ -41,16 +43,19 @@ def fit(
     several restarts are averaged. With any of them, one plain model is trained.
 
     `validation` is a share of the rows, a number of folds, a tuple `(X, y)`, a group for each
-    row, "last", "blocks", "random", or 0 for none. Raises `InputError`, which names the cause.
+    row, "last", "blocks", "random", or 0 for none. `missing` lists the numbers that stand for a
+    gap, or maps columns to such lists; without it they are found from the data.
+
+    Raises `InputError`, which names the cause.
     """
     if model is None and units is None and trainer in (None, "batch"):
         batch = TRAINER if loss is None else TRAINER.replace(loss=loss)
         # This fit chooses on held-out rows, so it cannot do without them.
         validation = None if np.isscalar(validation) and validation == 0 else validation
-        data = prepare(X, y, weights, validation)
+        data = prepare(X, y, weights, validation, Missing(missing))
         trained, findings = fit_default(data, batch, checked_seed(seed), progress)
         return conclude(data, trained, batch, findings)
-    data = prepare(X, y, weights, validation)
+    data = prepare(X, y, weights, validation, Missing(missing, skipped=is_users_own(model)))
     model = choose_model(model, units, data.size)
     return fit_one(data, model, choose_trainer(trainer, loss, model), seed, progress)
 

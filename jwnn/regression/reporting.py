@@ -5,12 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from jwnn._support.parallel import in_parallel
+from jwnn.data.columns import Columns
 from jwnn.data.dataset import Data
 from jwnn.data.summary import described
 from jwnn.models.vector import Flat
-from jwnn.noise.uncertainty import Posterior, Residuals, Uncertainty
+from jwnn.noise.choosing import table_noise
+from jwnn.noise.distribution import Noise
+from jwnn.noise.fitting import Errors
+from jwnn.noise.uncertainty import Posterior, Uncertainty, features
 from jwnn.regression.result import Regression
-from jwnn.regression.summary import FitSummary, importance
+from jwnn.regression.summary import FitSummary, importance, shuffled_changes
 from jwnn.selection.runs import Trained
 from jwnn.selection.training import robust_error
 from jwnn.trainers import Trainer
@@ -30,8 +35,8 @@ class Findings(NamedTuple):
 
 def conclude(data: Data, trained: Trained, trainer: Trainer, findings: Findings) -> Regression:
     rows = data.training()
-    X, y = data.X[rows], data.y[rows]
-    predicted = trained.predict(X)
+    X, y = data.with_gaps(rows), data.y[rows]
+    predicted = trained.predict(data.X[rows])
     notes, held_out = list(data.notes), findings.held_out
     if held_out is not None and not np.isfinite(held_out).all():
         notes.append("Training diverged on a fold, so there is no held-out error.")
@@ -40,16 +45,16 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, findings: Findings)
     def in_user_units(values: NDArray) -> tuple[float, ...]:
         return tuple((values * data.scaling.y_spread).tolist())
 
-    errors: list[tuple[float, ...] | None] = [None, None]
-    if held_out is None:
-        uncertainty = _fit_uncertainty(data, rows, predicted, findings.posteriors)
-    else:
-        seen_error = robust_error(data, rows, predicted)
-        uncertainty = _uncertainty(data, predicted, seen_error, findings)
-        errors = [in_user_units(error) for error in _inlier_errors(findings, uncertainty)]
-        notes += _drift(findings.data, held_out, seen_error)
+    changes = shuffled_changes(data.X[rows[:10_000]], data.inputs, trained.predict)
+    findings = findings._replace(held_out=held_out)
+    uncertainty = _uncertainty(data, predicted, findings, _gap_variances(changes, data.inputs))
+    errors: list[tuple[float, ...] | None] = [None] * 3
+    if held_out is not None:
+        errors = [in_user_units(error) for error in _errors(findings, trained, uncertainty)]
+        notes += _drift(findings.data, held_out, robust_error(data, rows, predicted))
 
     flagged = uncertainty.outlier_probability(X, predicted, y) > 0.5
+    sizes = np.abs(data.scaling.user_y(y))
     summary = FitSummary(
         inputs=tuple(data.inputs.labels),
         target=tuple(data.targets.labels),
@@ -62,7 +67,9 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, findings: Findings)
         linear_error=errors[1],
         noise=in_user_units(np.median(uncertainty.noise(X[:10_000], predicted[:10_000]), axis=0)),
         outliers=tuple(flagged.sum(0).tolist()),
-        importance=importance(X, data.inputs, trained.predict),
+        importance=importance(changes),
+        overall_error=errors[2],
+        outliers_total=tuple(((sizes * flagged).sum(0) / (sizes.sum(0) + 1e-300)).tolist()),
         notes=tuple(notes),
     )
     return Regression(
@@ -81,40 +88,57 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, findings: Findings)
 
 
 def _uncertainty(
-    data: Data, predicted: NDArray, seen_error: NDArray, findings: Findings
+    data: Data, predicted: NDArray, findings: Findings, gap_variances: NDArray
 ) -> Uncertainty:
     """From the held-out errors, unless they are too few, or from a table with other noise."""
     judged, held_out, _, posteriors = findings
-    rows, held = data.training(), judged.all_held_out()
-    assert held_out is not None
-    if judged.trainable.all() and len(held) >= min(_ENOUGH_ERRORS, len(rows)):
-        return _fit_uncertainty(judged, held, held_out, posteriors)
-    ratio = robust_error(judged, held, held_out) / np.maximum(seen_error, 1e-12)
-    return _fit_uncertainty(data, rows, predicted, posteriors, np.clip(ratio, 1, 1e6))
+    rows, source, inflation = data.training(), data, np.ones(1)
+    if held_out is not None:
+        held = judged.all_held_out()
+        if judged.trainable.all() and len(held) >= min(_ENOUGH_ERRORS, len(rows)):
+            rows, source, predicted = held, judged, held_out
+        else:
+            seen_error = np.maximum(robust_error(data, rows, predicted), 1e-12)
+            inflation = np.clip(robust_error(judged, held, held_out) / seen_error, 1, 1e6)
+    order = np.argsort(rows)  # a random one, where the held-out rows come fold after fold
+    rows, predicted = rows[order], predicted[order]
+    X, y, scaling = source.with_gaps(rows), source.y[rows], data.scaling
+    # Such errors are larger than on the rows learnt, but the targets must keep their bounds.
+    predicted = predicted - (inflation - 1) * (y - predicted)
+
+    def noise(k: int) -> Noise:
+        errors = Errors(
+            features(X, predicted[:, k]), y[:, k], predicted[:, k], source.weights[rows]
+        )
+        zero = scaling.standard_y(0.0)[k]
+        return table_noise(errors, scaling.noise_floor[k], zero, gap_variances=gap_variances[k])
+
+    noises = in_parallel(noise, range(y.shape[1]))
+    return Uncertainty.around(data.X[data.training()[:10_000]], noises, posteriors)
 
 
-def _fit_uncertainty(
-    data: Data,
-    rows: NDArray,
-    predicted: NDArray,
-    posteriors: list[Posterior],
-    inflation: NDArray | float = 1.0,
-) -> Uncertainty:
-    """From predictions for `rows`, whose errors times `inflation` are like new rows'."""
-    errors = (data.y[rows] - predicted) * inflation
-    residuals = Residuals(data.X[rows], predicted, errors, data.weights[rows])
-    return Uncertainty.fit(residuals, data.scaling.noise_floor, data.X[data.training()], posteriors)
+def _gap_variances(changes: NDArray, inputs: Columns) -> NDArray:
+    """What a gap in each feature adds to σ²: the part of the prediction that its column moves."""
+    variances = np.zeros((len(changes), len(inputs.owners) + 1))
+    variances[:, inputs.first_features] = changes**2 / 2
+    return variances
 
 
-def _inlier_errors(findings: Findings, uncertainty: Uncertainty) -> list[NDArray]:
-    """The model's and the line's RMSE, over the held-out rows that are not outliers."""
+def _errors(findings: Findings, trained: Trained, uncertainty: Uncertainty) -> list[NDArray]:
+    """The model's and the line's RMSE over the held-out inliers, and the model's over all.
+
+    A row that the final model explains is an inlier, however far its own fold missed it.
+    """
     data, held_out, linear, _ = findings
     assert held_out is not None
     rows = data.all_held_out()
-    inliers = uncertainty.outlier_probability(data.X[rows], held_out, data.y[rows]) < 0.5
-    weights = inliers * data.weights[rows, None] + 1e-300
+    X, final = data.with_gaps(rows), trained.predict(data.X[rows])
+    inliers = uncertainty.outlier_probability(X, final, data.y[rows]) < 0.5
     return [
-        np.sqrt(np.average((data.y[rows] - own) ** 2, 0, weights)) for own in (held_out, linear)
+        np.sqrt(
+            np.average((data.y[rows] - own) ** 2, 0, counted * data.weights[rows, None] + 1e-300)
+        )
+        for own, counted in ((held_out, inliers), (linear, inliers), (held_out, inliers | True))
     ]
 
 

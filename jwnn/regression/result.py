@@ -12,8 +12,8 @@ from jwnn._support.checks import require_level
 from jwnn._support.component import static
 from jwnn._support.shapes import Params
 from jwnn.data.columns import Columns
-from jwnn.data.dataset import encode_pair, whole_rows
-from jwnn.data.results import JobResult
+from jwnn.data.dataset import encode_pair, rows_with_targets
+from jwnn.data.results import TableResult
 from jwnn.data.scaling import Scaling
 from jwnn.metrics import rmse, robust_rmse
 from jwnn.models.base import Model
@@ -23,7 +23,7 @@ from jwnn.regression.summary import FitSummary
 from jwnn.trainers.base import Trainer
 
 
-class Regression(JobResult):
+class Regression(TableResult):
     """`model`, `params`, `trainer` and `state` are in standard units."""
 
     model: Model
@@ -38,8 +38,9 @@ class Regression(JobResult):
     output_shape: tuple[int, ...] = static()
 
     def predict(self, X: Any) -> NDArray:
-        """One prediction for each row of `X`; NaN where an input is missing."""
-        return self._like_y(self._predict(self.inputs.encode(X)))
+        """One prediction for each row of `X`, whatever it lacks."""
+        predicted = self._predict(self._standard(self.inputs.encode(X)))
+        return self._like_y(self.scaling.user_y(predicted))
 
     def interval(self, X: Any, level: float = 0.95) -> tuple[NDArray, NDArray]:
         """Bounds that hold a new measurement with probability `level`, unless it is an outlier."""
@@ -48,9 +49,8 @@ class Regression(JobResult):
 
     def deviation(self, X: Any) -> NDArray:
         """The standard deviation of a new measurement that is not an outlier, like `predict`."""
-        X, scaling = self.inputs.encode(X), self.scaling
-        standard = scaling.standard_x(X), scaling.standard_y(self._predict(X))
-        return self._like_y(self.uncertainty.deviation(*standard) * scaling.y_spread)
+        X = self._standard(self.inputs.encode(X))
+        return self._like_y(self.uncertainty.deviation(X, self._predict(X)) * self.scaling.y_spread)
 
     def outlier_probability(self, X: Any, y: Any) -> NDArray:
         """One for each row: the largest over its targets, or NaN if the row cannot be judged."""
@@ -67,8 +67,8 @@ class Regression(JobResult):
 
     def score(self, X: Any, y: Any) -> dict[str, Any]:
         """The rows compared, and each target's RMSE, robust RMSE and median absolute error."""
-        X, y = whole_rows(self.inputs, self.targets, X, y)
-        predicted = self._predict(X)
+        X, y = rows_with_targets(self.inputs, self.targets, X, y)
+        predicted = self.scaling.user_y(self._predict(self._standard(X)))
         floor = self.scaling.noise_floor * self.scaling.y_spread
         return {
             "rows": len(y),
@@ -87,45 +87,52 @@ class Regression(JobResult):
         """`predict` as a pure JAX function of one row, ordered as `inputs.features`."""
 
         def function(x: Array) -> Array:
-            standard = self.scaling.standard_row(x)
+            standard = jnp.nan_to_num(self.scaling.standard_row(x, self.inputs))
             output = jnp.ravel(self.model.apply(self.params, standard))
             return self.scaling.user_y(output).reshape(self.output_shape)
 
         return function
 
     def cautions(self, X: Any) -> list[str]:
-        standard = self.scaling.standard_x(self.inputs.encode(X))
+        standard = self._standard(self.inputs.encode(X))
         far = np.sum(self.uncertainty.remoteness(standard) > 1)
         lines = [f"{far} row(s) lie far outside the training data."] if far else []
         return super().cautions(X) + lines
 
     def verify(self) -> None:
-        widths = len(self.inputs.features), len(self.targets.features)
+        widths = len(self.inputs.owners), len(self.targets.features)
         self.scaling.verify(*widths)
         self.uncertainty.verify(*widths)
         self.predict(np.full((2, len(self.inputs.used)), np.nan))
 
     def _predict(self, X: NDArray) -> NDArray:
-        standard = predict(self.model, self.params, self.scaling.standard_x(X))
-        return np.where(np.isnan(X).any(1, keepdims=True), np.nan, self.scaling.user_y(standard))
+        """From standard inputs to standard targets."""
+        return predict(self.model, self.params, np.nan_to_num(X))
 
     def _band(self, X: Any, level: float) -> tuple[NDArray, NDArray, NDArray]:
         require_level(level)
-        X, scaling = self.inputs.encode(X), self.scaling
+        X = self._standard(self.inputs.encode(X))
         predicted = self._predict(X)
-        standard = scaling.standard_x(X), scaling.standard_y(predicted)
-        half = self.uncertainty.half_width(*standard, level) * scaling.y_spread
-        return predicted, predicted - half, predicted + half
+        bounds = self.uncertainty.interval(X, predicted, level)
+        found = self.scaling.user_y(bounds)
+        # A measurement that lies on a limit must not fall out of its interval by rounding.
+        for target, noise in enumerate(self.uncertainty.noises):
+            for limit in noise.limits[np.isfinite(noise.limits)]:
+                found[..., target][bounds[..., target] == limit] = self.scaling.as_written(
+                    limit, target
+                )
+        return self.scaling.user_y(predicted), found[0], found[1]
 
     def _judge(self, X: Any, y: Any) -> tuple[NDArray, NDArray, NDArray]:
         """The targets, their predictions, and the probability that each is an outlier."""
         X, measured = encode_pair(self.inputs, self.targets, X, y)
-        predicted, standard_y = self._predict(X), self.scaling.standard_y
+        X = self._standard(X)
+        predicted = self._predict(X)
         probability = self.uncertainty.outlier_probability(
-            self.scaling.standard_x(X), standard_y(predicted), standard_y(measured)
+            X, predicted, self.scaling.standard_y(measured)
         )
         coded = np.isnan(measured) & ~np.isnan(self.targets.without_codes().encode(y, "y"))
-        return measured, predicted, np.where(coded, 1.0, probability)
+        return measured, self.scaling.user_y(predicted), np.where(coded, 1.0, probability)
 
     def _like_y(self, values: NDArray) -> NDArray:
         return values.reshape(len(values), *self.output_shape)

@@ -9,18 +9,21 @@ from numpy.typing import NDArray
 
 from jwnn._support.errors import InputError, unknown
 from jwnn._support.notes import note
-from jwnn.data.dataset import FEWEST_ROWS, NEVER, Data, Split, usable_rows, whole_rows
+from jwnn.data.dataset import ENOUGH_HELD_OUT, FEWEST_ROWS, NEVER, Data, Split, rows_with_targets
 from jwnn.data.frames import split_columns
+from jwnn.data.intake import Missing, usable_rows
 
 FOLDS = 5
-_ENOUGH_HELD_OUT = 1000  # by default, no more folds are used than it takes to judge this many rows
+_FOUND = Missing()
 
 
-def prepare(X: Any, y: Any, weights: Any = None, validation: Any = None) -> Data:
+def prepare(
+    X: Any, y: Any, weights: Any = None, validation: Any = None, missing: Missing = _FOUND
+) -> Data:
     """The user's rows, checked, in folds and shuffled. Logs what is left out or reinterpreted."""
-    data, kept = usable_rows(X, y, weights)
+    data, kept = usable_rows(X, y, weights, missing)
     if isinstance(validation, tuple) and len(validation) == 2:
-        data = _with_held_out(data, *whole_rows(data.inputs, data.targets, *validation))
+        data = _with_held_out(data, *rows_with_targets(data.inputs, data.targets, *validation))
     else:
         data = replace(data, split=_split(validation, data, kept))
         left = min(len(data.training(fold)) for fold in range(max(data.fold_count, 1)))
@@ -33,9 +36,11 @@ def prepare(X: Any, y: Any, weights: Any = None, validation: Any = None) -> Data
 
 def _with_held_out(data: Data, X: NDArray, y: NDArray) -> Data:
     trainable = np.append(data.trainable, np.zeros(len(X), bool))
+    X = data.scaling.standard_x(data.inputs.with_markers(X))
     return replace(
         data,
-        X=np.concatenate([data.X, data.scaling.standard_x(X)]),
+        X=np.concatenate([data.X, np.nan_to_num(X)]),
+        gaps=np.concatenate([data.gaps, np.isnan(X)]),
         y=np.concatenate([data.y, data.scaling.standard_y(y)]),
         weights=np.append(data.weights, np.ones(len(X))),
         split=Split(np.where(trainable, NEVER, 0), "the rows given for validation"),
@@ -48,18 +53,18 @@ def _split(validation: Any, data: Data, kept: NDArray) -> Split:
     X, y, rows = data.X, data.y, len(data.X)
     if validation is None or (isinstance(validation, str) and validation == "auto"):
         if _neighbours_alike(X, y):
-            return _named("blocks", rows)
-        random = _named("random", rows)
-        needed = -(-_ENOUGH_HELD_OUT * FOLDS // rows)
+            return _named("blocks", X)
+        random = _named("random", X)
+        needed = -(-ENOUGH_HELD_OUT * FOLDS // rows)
         return random._replace(folds=np.where(random.folds < needed, random.folds, NEVER))
     if isinstance(validation, str):
-        return _named(validation, rows)
+        return _named(validation, X)
     if not isinstance(validation, Real):
         return _by_group(validation, kept)
     if validation == 0:
         return data.split
     if isinstance(validation, Integral) and 2 <= int(validation) <= rows:
-        return _folds(int(validation), rows, _neighbours_alike(X, y))
+        return _folds(int(validation), X, _neighbours_alike(X, y))
     if not 0 < float(validation) < 1:
         raise InputError(
             f"validation must be a share between 0 and 1, or from 2 to {rows} folds, "
@@ -67,23 +72,41 @@ def _split(validation: Any, data: Data, kept: NDArray) -> Split:
         )
     if _neighbours_alike(X, y):
         return _last(float(validation), rows)
-    held = _shuffled(rows) < _count(float(validation), rows)
+    lots = _lots(X)
+    held = lots < _count(float(validation), lots.max() + 1)
     return Split(np.where(held, 0, NEVER), "rows drawn at random")
 
 
-def _named(name: str, rows: int) -> Split:
+def _named(name: str, X: NDArray) -> Split:
     if name == "last":
-        return _last(1 / FOLDS, rows)
+        return _last(1 / FOLDS, len(X))
     if name in ("random", "blocks"):
-        return _folds(min(FOLDS, rows), rows, name == "blocks")
+        return _folds(min(FOLDS, len(X)), X, name == "blocks")
     raise unknown("validation", name, ["auto", "random", "blocks", "last"])
 
 
-def _folds(count: int, rows: int, in_time_order: bool) -> Split:
+def _folds(count: int, X: NDArray, in_time_order: bool) -> Split:
     if in_time_order:
-        folds = (np.arange(rows) * count // rows)[::-1]  # fold 0 is the latest segment
+        folds = (np.arange(len(X)) * count // len(X))[::-1]  # fold 0 is the latest segment
         return Split(folds, "unbroken segments, since neighbouring rows are alike", True)
-    return Split(_shuffled(rows) % count, "rows drawn at random")
+    return Split(_lots(X) % count, "rows drawn at random")
+
+
+def twins(X: NDArray) -> NDArray:
+    """For each row, the first with equal inputs, whose fold it must share.
+
+    A few settings or categories that are read many times are the exception: new rows will have
+    them too, and none could be told from the rest.
+    """
+    _, first, kind = np.unique((X * np.sin(np.arange(1, X.shape[1] + 1))).sum(1), True, True)
+    switches = int(((X.min(0) == X) | (X.max(0) == X)).all(0).sum())
+    return first[kind] if len(first) >= max(4 * FOLDS, 2 * switches) else np.arange(len(X))
+
+
+def _lots(X: NDArray) -> NDArray:
+    """The rows' places in a random order, where twins share one."""
+    first, lot = np.unique(twins(X), return_inverse=True)
+    return _shuffled(len(first))[lot]
 
 
 def _last(share: float, rows: int) -> Split:

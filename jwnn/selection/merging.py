@@ -1,45 +1,78 @@
-"""Many trained networks as one model: an average of sums of units is itself a sum of units."""
+"""Many trained terms as one model: an average of sums of units is itself a sum of units."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from jwnn._support.shapes import Params
-from jwnn.models import Linear, Model, Network, Sum
-from jwnn.models.fine import Fine
+from jwnn.models import Linear, Model, Network, Neuron, Sum
+from jwnn.models.base import FIXED
+from jwnn.models.views import Selected
+
+_BY_OUTPUT = "weights", "bias", "linear", "constants"
 
 
 class Term(NamedTuple):
-    gains: Any  # one number; or, for a model of one output, its gain in each of several
-    model: Model  # a linear one, a network with a linear term, or a fine level
+    """Its outputs are proportional to the arrays in `_BY_OUTPUT`, whose first axis they are."""
+
+    model: Model
     params: Params
+    columns: NDArray | None = None  # that it reads, if not all
+
+    @classmethod
+    def constant(cls, bias: NDArray) -> "Term":
+        return cls(Linear(), {"bias": bias, "linear": np.zeros((len(bias), 0))}, np.zeros(0, int))
+
+    def mixed(self, gains: NDArray) -> "Term":
+        """With `gains` @ outputs as its outputs."""
+
+        def changed(params: Params) -> Params:
+            own = {name: params[name] for name in _BY_OUTPUT if name in params}
+            own = jax.tree.map(lambda array: np.tensordot(gains, array, 1), own)
+            return params | own | ({"units": changed(params["units"])} if "units" in params else {})
+
+        return self._replace(params=changed(self.params))
 
 
-def merge(terms: Iterable[Term], output_shape: tuple[int, ...]) -> tuple[Model, Params]:
-    """Σ gains·model, as a linear part, one network for each family, and the fine levels."""
-    affine: dict[str, NDArray] = {}
-    families: dict[Network, list[Params]] = {}
-    fine_levels = []
-    for gains, model, params in terms:
-        if isinstance(model, Fine):
-            fine_levels.append((model, _times(gains, params)))
-            continue
-        for name in ("bias", "linear"):
-            affine[name] = affine.get(name, 0) + np.multiply.outer(gains, params[name])
-        if isinstance(model, Network) and np.any(gains):
-            family = model.replace(units=1, linear=False)
-            families.setdefault(family, []).append(_times(gains, params["units"]))
+def merge(terms: Iterable[Term], width: int) -> tuple[Model, Params]:
+    """Their sum over `width` columns: one linear part, and one network of each family."""
+    bias, slopes = 0, 0
+    families: dict[Any, list[Params]] = {}
+    for index, (model, params, own) in enumerate(terms):
+        columns = tuple(range(width) if own is None else own.tolist())
+        if "linear" in params:
+            bias += params["bias"]
+            slopes += params["linear"] @ np.eye(width)[list(columns)]
+        if isinstance(model, Network):
+            families.setdefault((model.replace(units=1, linear=False), columns, 0), []).append(
+                params
+            )
+        elif not isinstance(model, Linear):
+            families.setdefault(
+                (model, columns, 0 if isinstance(model, Neuron) else index), []
+            ).append(params)
 
-    parts: list[tuple[Model, Params]] = [(Linear(), affine)]
-    for family, members in families.items():
-        units = {name: np.concatenate([own[name] for own in members], -1) for name in members[0]}
-        network = family.replace(units=units["weights"].shape[-1])
-        parts.append((network, {"bias": np.zeros(output_shape), "units": units}))
-    models, all_params = zip(*parts, *fine_levels, strict=True)
+    parts: list[tuple[Model, Params]] = []
+    if np.ndim(slopes):
+        parts.append((Linear(), {"bias": bias, "linear": slopes}))
+    for (family, columns, _), members in families.items():
+        model, params = _joined(family, members)
+        whole = columns == tuple(range(width))
+        parts.append((model, params) if whole else Selected(model, columns).around(params))
+    models, all_params = zip(*parts, strict=True)
     return (Sum(models), all_params) if len(models) > 1 else parts[0]
 
 
-def _times(gains: Any, units: Params) -> Params:
-    return units | {"weights": np.multiply.outer(gains, units["weights"])}
+def _joined(family: Model, members: list[Params]) -> tuple[Model, Params]:
+    if isinstance(family, Network):
+        units = jax.tree.map(
+            lambda *own: np.concatenate(own, -1), *(one["units"] for one in members)
+        )
+        network = family.replace(units=units["weights"].shape[-1])
+        return network, {"bias": 0 * members[0]["bias"], "units": units}
+    if isinstance(family, Neuron):
+        return family, jax.tree.map(lambda *own: sum(own), *members) | {FIXED: members[0][FIXED]}
+    return family, members[0]

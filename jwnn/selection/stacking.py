@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Member = TypeVar("Member")
 
 _PICKS = 6
+_PARTS = 12  # in which shares are counted
 _CLEAR_GAIN = 0.99**2  # in a mean loss, which is 1 % of an RMSE
 
 
@@ -70,7 +71,7 @@ def shares(predictions: Sequence[NDArray], score: Score) -> NDArray:
     def error(chosen: Sequence[int]) -> float:
         return float(np.average(losses(shares_of(chosen)), weights=score.weights))
 
-    chosen = stack(range(len(stacked)), error)
+    chosen = stack(range(len(stacked)), error, _PARTS)
     gains = score.weights * (losses(shares_of([0])) - losses(shares_of(chosen)))
     beyond_chance = gains.mean() > gains.std() / np.sqrt(len(gains))
     is_clear = beyond_chance and error(chosen) < _CLEAR_GAIN * error([0])

@@ -34,6 +34,12 @@ def is_physical(model: Model) -> bool:
     return len(functions(model)) == len(_terms(model))
 
 
+def is_users_own(*choices: object) -> bool:
+    """Whether any of these has a term of the user's, which expects the inputs as they are."""
+    terms = [term for model in choices if isinstance(model, Model) for term in _terms(model)]
+    return any(isinstance(term, Function) or not term.is_built_in() for term in terms)
+
+
 @singledispatch
 def start(model: Model, seed: np.uint32, data: Data, rows: NDArray) -> tuple[Model, Params]:
     """The model and its starting parameters. Call in float64."""

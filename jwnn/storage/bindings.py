@@ -20,9 +20,12 @@ from jwnn.models.feedback.narx import Narx
 from jwnn.models.feedback.state_space import StateSpace
 from jwnn.models.fine import Fine
 from jwnn.models.frozen import Frozen
+from jwnn.models.links import Gated, Sinh
 from jwnn.models.polynomial import Polynomial
 from jwnn.models.saturating import Saturating
-from jwnn.models.warped import Warped
+from jwnn.models.tree import Tree
+from jwnn.models.views import Bounded, Ranked, Selected, Warped
+from jwnn.noise.bounds import Bounds
 from jwnn.noise.distribution import Noise
 from jwnn.noise.mixture import Mixture
 from jwnn.noise.uncertainty import Posterior, StreamUncertainty, Uncertainty
@@ -132,6 +135,12 @@ PARTS = [
     _bind(core.Function, models.Function),
     _bind(core.Sum, models.Sum),
     _bind(core.Asinh, Warped),
+    _bind(core.SoftTrees, Tree),
+    _bind(core.Ranks, Ranked),
+    _bind(core.Selection, Selected),
+    _bind(core.Saturation, Bounded),
+    _bind(core.Sinh, Sinh),
+    _bind(core.Region, Gated),
     _bind(core.Gain, Frozen),
     _bind(core.Probabilities, models.Probabilities),
     _bind(
@@ -173,7 +182,8 @@ PARTS = [
     _bind(predictors.CategoricalColumn, Categories, name="label", categories="levels"),
     _bind(predictors.Columns, Columns),
     _bind(predictors.Classes, Labels, name="label"),
-    _bind(predictors.HeteroscedasticNoise, Noise, distribution="mixture"),
+    _bind(predictors.HeteroscedasticNoise, Noise, distribution="mixture", outlier_sizes="sizes"),
+    _bind(predictors.TargetBounds, Bounds),
     _bind(predictors.ParameterCovariance, Posterior, **_FUNCTION),
     _bind(predictors.HeldOutNoise, Uncertainty, **_NOISES),
     _bind(predictors.FilterNoise, StreamUncertainty, **_NOISES),

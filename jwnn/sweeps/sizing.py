@@ -8,12 +8,14 @@ import numpy as np
 
 from jwnn._support.errors import InputError, unknown
 from jwnn._support.parallel import Progress, in_parallel
+from jwnn.data.intake import Missing
 from jwnn.losses import Huber
 from jwnn.metrics import robust_rmse
 from jwnn.models.base import Model
 from jwnn.models.vector import Flat
 from jwnn.selection.defaults import choose_model, choose_trainer
 from jwnn.selection.folds import FOLDS, prepare
+from jwnn.selection.starts import is_users_own
 from jwnn.selection.training import train
 from jwnn.sweeps.criteria import PENALTIES, information_criterion, robust_aic
 from jwnn.sweeps.ranking import Ranking, Recipe, best_first
@@ -33,6 +35,7 @@ def choose_size(
     criterion: str = "cross-validation",
     weights: Any = None,
     validation: Any = FOLDS,
+    missing: Any = None,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Ranking[Recipe]:
@@ -42,7 +45,7 @@ def choose_size(
     """
     if criterion not in CRITERIA:
         raise unknown("criterion", criterion, CRITERIA)
-    data = prepare(X, y, weights, validation)
+    data = prepare(X, y, weights, validation, Missing(missing, skipped=is_users_own(model)))
     models = {int(count): choose_model(model, count, data.size) for count in units}
     if not models:
         raise InputError("units must list at least one size.")

@@ -10,9 +10,11 @@ import numpy as np
 from jwnn._support.errors import InputError
 from jwnn._support.parallel import Progress
 from jwnn.data.dataset import Data
+from jwnn.data.intake import Missing
 from jwnn.models.base import Model
 from jwnn.selection.defaults import choose_model, choose_trainer
 from jwnn.selection.folds import prepare
+from jwnn.selection.starts import is_users_own
 from jwnn.sweeps import shortcut
 from jwnn.sweeps.budget import Budget
 from jwnn.sweeps.checkpoint import Checkpoint
@@ -33,6 +35,7 @@ def sweep(
     units: int | None = None,
     weights: Any = None,
     validation: Any = None,
+    missing: Any = None,
     seed: int = 0,
     progress: Progress | None = None,
     exact: bool = False,
@@ -54,9 +57,10 @@ def sweep(
     those of `fit`.
     """
     budget = Budget(batching, memory)
-    data = prepare(X, y, weights, validation)
-    model = choose_model(model, units, data.size)
     axes = checked_axes(over)
+    skipped = is_users_own(model, *axes.get("model", ()))
+    data = prepare(X, y, weights, validation, Missing(missing, skipped=skipped))
+    model = choose_model(model, units, data.size)
     if units is not None and "model" in axes:  # swept models replace the one just sized
         axes.setdefault("units", [units])
     trainer = choose_trainer(trainer, None, model)

@@ -51,10 +51,10 @@ def test_function_equals_probabilities(circle):
 
 def test_missing_inputs_and_unseen_labels(circle):
     X = [[0, 0], [np.nan, 0], [3, 0], [3, 0]]
-    assert circle.predict(X).tolist() == ["in", None, "out", "out"]
+    assert circle.predict(X).tolist() == ["in", "in", "out", "out"]
     assert circle.cautions(X)
     figures = circle.score(X, ["in", "in", "other", None])
-    assert (figures["rows"], figures["accuracy"]) == (2, [0.5])
+    assert (figures["rows"], figures["accuracy"]) == (3, [2 / 3])
 
 
 def test_saved_classifier_is_the_same(circle, tmp_path):

@@ -42,7 +42,7 @@ def test_fit_show_predict_and_score(jwnn_, wave):
     table = pd.read_csv(io.StringIO(out))
     assert list(table) == ["flow_pred", "flow_lower", "flow_upper"]
     assert table.flow_pred[0] == pytest.approx(np.sin(0.3) + 0.25, abs=0.05)
-    assert table.flow_pred.isna().tolist() == [False, True, False]
+    assert (np.diff(table.flow_upper - table.flow_lower) > 0.5).all()
     assert "far outside" in notes
     assert "lack an input" in notes
     score = json.loads(jwnn_("score m.npz pump.csv --json")[1])
@@ -51,15 +51,18 @@ def test_fit_show_predict_and_score(jwnn_, wave):
 
 def test_a_messy_file_gives_the_same_model_and_its_codes_are_reported(jwnn_):
     clean = pd.read_csv("pump.csv").drop(columns="tag").round(6)
-    clean.to_csv("clean.csv", index=False)
+    pd.concat([clean, clean[:15].assign(speed=np.nan)]).to_csv("clean.csv", index=False)
     messy = pd.concat([clean, clean[:15].assign(speed=-9999)]).to_csv(index=False, sep=";")
     messy = "Logger 7\n" + messy.replace(".", ",").replace("\n", "\nrpm;°;m/s\n", 1)
     Path("messy.csv").write_bytes(messy.encode("latin-1"))
-    jwnn_("fit clean.csv --target flow -o clean.npz")
-    notes = jwnn_("fit messy.csv --target flow -o messy.npz")[2]
+    jwnn_("fit clean.csv --target flow --units 4 -o clean.npz")
+    notes = jwnn_("fit messy.csv --target flow --units 4 -o messy.npz")[2]
     assert all(part in notes for part in ("line 1,", "line 3,", "'speed' is -9999 in 15 rows"))
     first, second = (jwnn.load(name).predict(clean) for name in ("clean.npz", "messy.npz"))
     np.testing.assert_allclose(first, second, atol=1e-6)
+    line = "fit messy.csv --target flow --model linear --missing"
+    assert "-9999 in 15 rows" not in jwnn_(f"{line} none")[2]
+    assert "-9999 in 15 rows" in jwnn_(f"{line} -9999 7")[2]
 
 
 def test_sweep_ranks_and_saves_the_best(jwnn_):
@@ -105,7 +108,7 @@ def test_demo_shows_that_the_robust_fit_wins(jwnn_):
     [
         ("fit gone.csv --target flow", "gone.csv"),
         ("fit pump.csv --target flw", "Did you mean 'flow'"),
-        ("fit empty.csv --target y", "0 of the 6 rows are usable"),
+        ("fit empty.csv --target y", "3 of the 6 rows are usable"),
         ("fit pump.csv --target flow --loss welsh", "Unknown loss 'welsh'"),
         ("fit pump.csv --target flow --inputs speed flow", "both an input and a target"),
         ("fit pump.csv --target flow -o pump.csv", "not overwritten"),

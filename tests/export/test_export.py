@@ -18,8 +18,10 @@ from jwnn.data.columns import Numbers
 from jwnn.export.terms import term
 from jwnn.models.fine import Fine
 from jwnn.models.frozen import Frozen
+from jwnn.models.links import Gated, Sinh
 from jwnn.models.polynomial import Polynomial
-from jwnn.models.warped import Warped, fit_warp
+from jwnn.models.tree import Tree
+from jwnn.models.views import Bounded, Ranked, Selected, Warped
 
 DOCS = Path(__file__).parents[2] / "docs"
 STORED = Path(__file__).parents[1] / "models"
@@ -89,7 +91,7 @@ STRUCTURES = [
     models.DoubleNeuron(units=6, linear=True),
     Polynomial(),
     Frozen(models.Linear()),
-    Warped(models.Linear() + models.Elliptical(units=3, rank=2) + Fine(units=5), (1,)),
+    models.Linear() + models.Elliptical(units=3, rank=2) + Fine(units=5),
 ]
 
 
@@ -104,17 +106,52 @@ def test_the_formula_gives_what_each_model_gives(model, outputs):
         return rng.integers(3, size=array.shape) * 1.0 if is_table else rng.normal(size=array.shape)
 
     with jax.enable_x64():
-        if isinstance(model, Warped):
-            inner = jax.eval_shape(model.inner.init, jax.random.key(0), np.c_[X, X[:, 1]], y)
-            shapes = {"inner": inner, "fixed": fit_warp(X, model.columns)}
-        else:
-            shapes = jax.eval_shape(model.init, jax.random.key(0), X, y)
+        shapes = jax.eval_shape(model.init, jax.random.key(0), X, y)
         params = jax.tree.map_with_path(drawn, shapes)
         if model.name == "multiresolution":
             params["fixed"] |= {"low": X.min(0), "span": np.ptp(X, axis=0)}
         expected = jax.jit(jax.vmap(model.apply, (None, 0)))(params, X)
     found = [FORMULA.evaluate(term(model, params), x) for x in X]
     assert_allclose(found, np.reshape(expected, (12, -1)), rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("outputs", [(), (2,)])
+def test_the_formula_gives_what_the_default_fits_own_terms_give(outputs):
+    rng = np.random.default_rng(0)
+
+    def drawn(*shape, names=None):
+        return {name: drawn(*shape) for name in names.split()} if names else rng.normal(size=shape)
+
+    def trees(*outputs):
+        edges = drawn(3, 4, names="shifts sharpness") | {
+            "inputs": rng.integers(5, size=(3, 4)) * 1.0
+        }
+        return {"weights": drawn(*outputs, 8, 4), "fixed": edges}
+
+    line, weights = {"bias": drawn(), "linear": drawn(2)}, {"weights": drawn(*outputs)}
+    selected, inner = Selected(models.Linear(), (4, 0)).around(line)
+    unwarp = drawn(names="shift") | {"gain": np.array(2.0), "limits": np.array([-1.0, 2.0])}
+    model = Tree(4) + Sinh(selected) + Gated(selected, Tree(4))
+    params = (trees(*outputs), weights | {"inner": inner, "fixed": unwarp})
+    params = params, weights | {"inner": inner, "gate": trees()}
+    model, params = Ranked(model, (2,)).around(
+        params, drawn(1, 6, names="shifts dilations amplitudes")
+    )
+    model, params = Warped(model, (1,)).around(params, drawn(1, names="origin knee gain shift"))
+    limits = np.multiply.outer([-1.0, np.inf], np.ones(outputs))
+    edges = {
+        "low": -np.ones(3),
+        "high": np.ones(3),
+        "margins": rng.random((2, 3)),
+        "limits": limits,
+    }
+    model, params = Bounded(model).around(params, edges)
+
+    X = 2 * drawn(30, 3)
+    with jax.enable_x64():
+        expected = jax.jit(jax.vmap(model.apply, (None, 0)))(params, X)
+    found = [FORMULA.evaluate(term(model, params), x) for x in X]
+    assert_allclose(found, np.reshape(expected, (30, -1)), rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize("name", jwnn.wavelets.Wavelet.names())
@@ -143,10 +180,11 @@ def test_both_forms_follow_an_update(kind):
     assert_both_forms_agree(after, X)
 
 
-def test_rows_without_a_prediction_have_none_in_either_form(pump):
+def test_rows_with_gaps_get_the_same_prediction_in_either_form(pump):
     fitted, X = pump
     expected = fitted.predict(X)
-    assert np.isnan(expected).all(1).tolist() == [True] * 12 + [False] * 18
+    assert np.isfinite(expected).all()
+    assert fitted.cautions(X)[0].startswith("12 row(s) lack")
     assert_allclose(by_formula(fitted, X), expected)
     with jax.enable_x64():
         raw = fitted.inputs.without_codes().encode(X)

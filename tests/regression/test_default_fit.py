@@ -3,8 +3,6 @@ import numpy as np
 import pytest
 
 import jwnn
-from jwnn.models.warped import skewed_columns
-from jwnn.regression import kernel_ridge as detail
 
 
 @pytest.fixture(scope="module")
@@ -31,13 +29,20 @@ def test_outliers_cost_little_and_are_found(wave, dirty, planted, fitted):
     np.testing.assert_allclose(cleaned[planted], wave.truth(wave.X)[planted], atol=0.1)
 
 
-def test_summary_tells_the_truth(fitted):
+def test_summary_tells_the_truth(wave, dirty, planted, fitted):
     summary = fitted.summary
     assert summary.outliers == (30,)
     assert [*summary.held_out_error, *summary.noise] == pytest.approx([0.1, 0.1], rel=0.15)
     assert summary.linear_error[0] > 0.3
     assert summary.importance[0][0] > summary.importance[0][1] > 0.15
-    assert all(word in str(fitted) for word in ("linear model", "noise", "30 (10.0%", "x1"))
+    assert summary.overall_error[0] == pytest.approx(np.std(dirty - wave.truth(wave.X)), rel=0.05)
+    assert summary.outliers_total[0] == pytest.approx(
+        np.abs(dirty[planted]).sum() / np.abs(dirty).sum()
+    )
+    assert all(
+        word in str(fitted)
+        for word in ("linear model", "with outliers", "of the total", "30 (10.0%", "x1")
+    )
 
 
 def test_same_seed_gives_the_same_model_and_reports_progress(wave, dirty, fitted):
@@ -129,12 +134,12 @@ def test_constant_and_duplicated_columns_do_not_harm_the_default_fit(wave):
         assert jwnn.metrics.rmse(np.sin(3 * unseen[:, 0]), predicted) < 0.03
 
 
-def test_codes_gaps_and_a_wild_input_are_like_leaving_their_rows_out(wave, dirty, fitted):
+def test_codes_gaps_and_a_wild_input_do_not_bend_the_fit(wave, dirty, fitted):
     bad = [[-200, 0, 0]] * 15 + [[0, 0, -9999]] * 15 + [[1e7, 0, 0], [np.nan, 0, 0], [0, 0, np.inf]]
     table = np.vstack([np.column_stack([wave.X, dirty]), bad])
     spoilt = jwnn.fit(table[:, :2], table[:, 2])
-    np.testing.assert_allclose(spoilt.predict(wave.unseen), fitted.predict(wave.unseen), atol=1e-6)
-    assert (len(spoilt.summary.notes), spoilt.summary.rows_skipped) == (3, 2)
+    assert wave.error(spoilt) < 1.2 * wave.error(fitted)
+    assert (len(spoilt.summary.notes), spoilt.summary.rows_skipped) == (4, 1)
 
 
 @pytest.mark.long
@@ -174,29 +179,9 @@ def test_the_fine_level_learns_detail_that_a_network_cannot(wave):
     assert jwnn.metrics.rmse(truth[300:], fitted.predict(X[300:])) < 0.05
 
 
-def test_leave_one_out_error_and_its_gradient(wave):
-    X, y, weights = wave.X[:30], wave.y[:30], np.linspace(0.5, 2, 30)
-    logs = np.array([0.1, 0.5, 1.0, 1.5, 0.3, -0.2])
-
-    def leave_one_out(logs):
-        kernel = detail.Kernel(np.exp(logs[:4]).reshape(2, 2), np.exp(logs[4:]))
-        return kernel, *detail._leave_one_out(kernel, X, y, weights)
-
-    kernel, error, gradient = leave_one_out(logs)
-    others = [np.delete(np.arange(30), row) for row in range(30)]
-    fits = [detail.solve(kernel, X[rows], y[rows], weights[rows]) for rows in others]
-    predicted = [
-        (kernel(X[[row]], centres) @ own).item() for row, (centres, own) in enumerate(fits)
-    ]
-    assert error == pytest.approx(weights @ (y - predicted) ** 2)
-    nudged = [leave_one_out(logs + step)[1] for step in 1e-7 * np.eye(6)]
-    np.testing.assert_allclose(gradient, (np.array(nudged) - error) / 1e-7, atol=1e-4)
-
-
 def test_a_logarithmic_effect_of_a_skewed_input(wave):
     age = np.exp(3 * wave.X[:, :1])
     fitted = jwnn.fit(age, np.log(age[:, 0]) + wave.noise)
-    assert skewed_columns(age) == (0,)
     assert (
         jwnn.metrics.rmse(3 * wave.unseen[:, 0], fitted.predict(np.exp(3 * wave.unseen[:, 0])))
         < 0.04
@@ -259,3 +244,24 @@ def test_a_narrow_dip_is_signal(wave):
 
     fitted = jwnn.fit(wave.X[:, 0], truth(wave.X) + wave.noise / 2)
     assert fitted.predict([0.2]) == pytest.approx(-0.8, abs=0.2)
+
+
+def test_drop_outs_to_zero_are_outliers_and_no_point_mass(wave):
+    dropped = np.arange(300) % 7 == 0
+    fitted = jwnn.fit(wave.X, np.where(dropped, 0, wave.y + 20))
+    assert wave.error(fitted, lambda X: wave.truth(X) + 20) < 0.04
+    assert fitted.summary.outliers == (dropped.sum(),)
+
+
+def test_rows_given_for_validation_do_not_shift_the_default_fit(wave):
+    fitted = jwnn.fit(wave.X, wave.y, validation=(wave.unseen, wave.truth(wave.unseen) + 0.2))
+    assert np.mean(fitted.predict(wave.unseen) - wave.truth(wave.unseen)) == pytest.approx(
+        0, abs=0.03
+    )
+    assert fitted.summary.held_out_error[0] == pytest.approx(0.2, abs=0.03)
+
+
+@pytest.mark.long
+def test_a_loss_that_is_named_weighs_the_rows(wave, dirty):
+    plain, robust = (jwnn.fit(wave.X, dirty, loss=name) for name in ("squared", "welsch"))
+    assert wave.error(robust) < 0.04 < 0.1 < wave.error(plain)

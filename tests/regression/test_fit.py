@@ -66,8 +66,8 @@ def test_lists_integers_and_a_column_of_y(wave, fitted):
 
 
 def test_nan_infinity_and_a_weight_of_zero_are_like_leaving_the_row_out(wave, fitted):
-    X = np.vstack([wave.X, [[np.nan, 0], [0, np.inf], [0, 0], [0.5, 0.5]]])
-    y, weights = np.append(wave.y, [1, 1, np.nan, 9]), np.append(np.ones(303), 0)
+    X = np.vstack([wave.X, [[np.nan, 0], [0, 0], [0, 0], [0.5, 0.5]]])
+    y, weights = np.append(wave.y, [np.nan, np.inf, np.nan, 9]), np.append(np.ones(303), 0)
     gappy = quick(X, y, weights=weights)
     assert (gappy.summary.rows_used, gappy.summary.rows_skipped) == (300, 4)
     np.testing.assert_allclose(gappy.predict(wave.X), fitted.predict(wave.X), atol=1e-9)
@@ -83,15 +83,20 @@ def test_constant_and_duplicated_inputs_are_harmless(wave):
 
 def test_one_wild_input_distorts_neither_the_scaling_nor_the_fit(wave, fitted):
     wild = quick(np.vstack([wave.X, [1e4, 0]]), np.append(wave.y, 0))
-    np.testing.assert_allclose(wild.predict(wave.X), fitted.predict(wave.X), atol=1e-9)
+    gappy = quick(np.vstack([wave.X, [np.nan, 0]]), np.append(wave.y, 0))
+    np.testing.assert_allclose(wild.predict(wave.X), gappy.predict(wave.X), atol=1e-9)
+    np.testing.assert_allclose(wild.scaling.x_spread, fitted.scaling.x_spread, rtol=0.01)
+    assert wave.error(wild) < 0.1
     assert "far from all its other values" in wild.summary.notes[0]
 
 
 @pytest.mark.parametrize("code", [-200, -9999, 9999])
-def test_missing_value_codes_are_seen_and_do_not_bend_the_fit(wave, fitted, code):
-    X = np.vstack([wave.X, np.tile([code, 0], (15, 1)), np.zeros((15, 2))])
-    coded = quick(X, np.concatenate([wave.y, np.zeros(15), np.full(15, code)]))
-    np.testing.assert_allclose(coded.predict(wave.X), fitted.predict(wave.X), atol=1e-9)
+def test_missing_value_codes_are_seen_and_do_not_bend_the_fit(wave, code):
+    X = np.vstack([wave.X, np.tile([code, 0], (15, 1)), wave.X[:15]])
+    y = np.concatenate([wave.y, wave.y[:15], np.full(15, code)])
+    coded, gappy = quick(X, y), quick(*(np.where(own == code, np.nan, own) for own in (X, y)))
+    np.testing.assert_allclose(coded.predict(wave.X), gappy.predict(wave.X), atol=1e-9)
+    assert wave.error(coded) < 0.1
     assert sum(f"is {code} in 15 rows" in note for note in coded.summary.notes) == 2
     assert coded.summary.rows_used == 330
     assert coded.outlier_probability([[0, 0]], [code]) == 1
@@ -114,7 +119,9 @@ def test_frames_are_matched_by_name_and_text_is_categories(wave):
     assert (fitted.summary.inputs, fitted.summary.target) == (("u", "kind"), ("out",))
     assert [note.split()[1] for note in fitted.summary.notes] == ["'id'", "'rare'"]
     new = pd.DataFrame({"kind": ["b", "None", "unseen", None, "c"], "u": [0, 0, 0, 0, None]})
-    np.testing.assert_allclose(fitted.predict(new), [2, 0, np.nan, np.nan, np.nan], atol=0.1)
+    np.testing.assert_allclose(
+        fitted.predict(new), [2, 0, 2 / 3, 2 / 3, frame["u"].mean()], atol=0.2
+    )
     assert fitted.cautions(new)[0].startswith("3 row(s) lack")
     with pytest.raises(jwnn.InputError, match=r"lacks the column.*'kind'"):
         fitted.predict(frame[["u"]])
@@ -124,8 +131,9 @@ def test_scattered_gaps_name_the_worst_columns():
     rng = np.random.default_rng(0)
     X = np.where(rng.random((1000, 100)) < 0.02, np.nan, rng.random((1000, 100)))
     X[:200, 41] = np.nan
-    with pytest.raises(jwnn.InputError, match=r"have every input.*most gaps are 'x42'"):
-        jwnn.fit(X, rng.random(1000))
+    data = prepare(X, rng.random(1000))
+    assert (data.rows_used, len(data.X)) == (1000, 1000)
+    assert "with gaps are learnt from too: 'x42' (2" in data.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -217,7 +225,7 @@ def test_masks_stray_words_durations_and_truth_values(wave):
         }
     )
     data = prepare(frame, wave.y)
-    assert (data.inputs.features, data.rows_skipped) == (list(frame), 1)
+    assert (data.inputs.features, data.gaps.sum()) == (list(frame), 1)
     np.testing.assert_allclose(data.inputs.encode(frame)[2], [wave.X[2, 0], 2, 1])
 
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jwnn.data.summary import described
 from jwnn.models import Linear, Radial, Ridge
 from jwnn.models.predicting import predict
 from jwnn.selection.merging import Term, merge
@@ -58,15 +59,17 @@ def test_shares_sum_to_one_and_never_lose_to_the_simplest(seed, count):
 @pytest.mark.parametrize("outputs", [(), (3,)])
 def test_a_merged_model_is_the_weighted_sum_of_its_terms(outputs):
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(9, 2)), np.zeros((9, *outputs))
+    X, y = rng.normal(size=(9, 3)), np.zeros((9, 2))
 
-    def term(gain, model):
-        shapes = jax.eval_shape(model.init, jax.random.key(0), X, y)
-        return Term(gain, model, jax.tree.map(lambda leaf: rng.normal(size=leaf.shape), shapes))
+    def term(model, *columns):
+        shapes = jax.eval_shape(model.init, jax.random.key(0), X[:, columns], y)
+        params = jax.tree.map(lambda leaf: rng.normal(size=leaf.shape), shapes)
+        return Term(model, params, np.array(columns))
 
-    networks = Ridge(units=2, linear=True), *(Radial(units=n, linear=True) for n in (2, 3))
-    terms = list(map(term, (0.1, 0.2, 0.3, 0.4), (Linear(), *networks)))
-    model, params = merge(terms, outputs)
-    assert [getattr(part, "units", 0) for part in model.parts] == [0, 2, 5]
-    expected = sum(gain * predict(*own, X) for gain, *own in terms)
-    np.testing.assert_allclose(predict(model, params, X), expected, atol=1e-12)
+    terms = [term(Linear(), 1), term(Ridge(units=2, linear=True), 0, 1, 2)]
+    terms += [term(Radial(units=count, linear=True), 0, 2) for count in (2, 3)]
+    pairs = list(zip(terms, rng.normal(size=(4, *outputs, 2)), strict=True))
+    model, params = merge((one.mixed(gains) for one, gains in pairs), width=3)
+    assert described(model) == "linear + 2 ridge units + 5 radial units"
+    expected = sum(predict(*one[:2], X[:, one.columns]) @ gains.T for one, gains in pairs)
+    np.testing.assert_allclose(predict(model, params, X), expected.reshape(9, -1), atol=1e-12)

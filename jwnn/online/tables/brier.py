@@ -22,7 +22,7 @@ _SAMPLE = 256
 def as_learner(classifier: Any) -> Learner:
     """The calibration's temperature becomes part of the model, where it goes on being learnt."""
     model, width = Probabilities(classifier.model), classifier.labels.outputs
-    inputs, calibration = len(classifier.inputs.features), classifier.calibration
+    inputs, calibration = len(classifier.inputs.owners), classifier.calibration
     one = np.zeros((1, inputs))
     with jax.enable_x64():
         shape = jax.eval_shape(classifier.model.apply, classifier.params, one[0]).shape

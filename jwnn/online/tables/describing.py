@@ -11,7 +11,7 @@ from jwnn.models.vector import Flat
 from jwnn.noise.uncertainty import Posterior, StreamUncertainty
 from jwnn.online.errors import FEWEST_FOR_INTERVALS
 from jwnn.online.tables.state import Learner
-from jwnn.regression.summary import FitSummary, importance
+from jwnn.regression.summary import FitSummary, importance, shuffled_changes
 
 
 def uncertainty_of(learner: Learner) -> StreamUncertainty:
@@ -32,7 +32,9 @@ def summarise(learner: Learner, inputs: Columns, before: FitSummary) -> FitSumma
     model, params, _, scaling, state = learner
     errors, detector, anchors = state.errors, state.tracking.detector, state.places.anchors.T
     rng = np.random.default_rng(0)
-    shares = importance(rng.choice(anchors, 256), inputs, partial(predict, model, params))
+    shares = importance(
+        shuffled_changes(rng.choice(anchors, 256), inputs, partial(predict, model, params))
+    )
     used, skipped = round(float(errors.rows_used)), round(float(errors.rows_skipped))
     return before.replace(
         rows_used=used,
@@ -44,6 +46,8 @@ def summarise(learner: Learner, inputs: Columns, before: FitSummary) -> FitSumma
         if used
         else None,
         linear_error=None,
+        overall_error=None,
+        outliers_total=None,
         noise=tuple((errors.calibration * detector.noise * scaling.y_spread).tolist()),
         outliers=tuple(map(round, errors.outliers)),
         importance=shares,

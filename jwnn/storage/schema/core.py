@@ -39,9 +39,10 @@ ParameterName: TypeAlias = Literal[
     "bias", "linear", "units", "weights", "fixed",
     # Of units.
     "centres", "shapes", "slopes", "directions", "shifts", "stretches", "inverse_widths",
-    "sharpness", "amplitudes", "constants", "dilations", "low", "span", "kinds", "levels",
+    "inputs", "sharpness", "amplitudes", "constants", "dilations", "low", "span", "kinds", "levels",
     # Of a term round another.
     "inner", "outer", "gain", "origin", "knee", "shift", "scores", "offset",
+    "high", "margins", "limits", "gate",
     # Of a term with feedback.
     "network", "entry", "exit", "switches", "driven", "whitened",
     # Of a plant's filter.
@@ -173,6 +174,11 @@ class KernelRidge(Node):
     """Gaussians of one shape at fixed centres."""
 
     units: int
+    dilation: int | None = None
+
+
+class SoftTrees(Node):
+    units: int
 
 
 class Polynomial(Node):
@@ -196,6 +202,33 @@ class Asinh(Node):
     columns: tuple[int, ...]
 
 
+class Ranks(Asinh):
+    """`inner`, on the inputs followed by the smooth ranks of some of them."""
+
+
+class Selection(Asinh):
+    """`inner`, on some of the inputs."""
+
+
+class Saturation(Node):
+    """`inner`, with its inputs and its outputs bounded."""
+
+    inner: Term
+
+
+class Sinh(Node):
+    """`inner` has learnt the asinh of the target."""
+
+    inner: Term
+
+
+class Region(Node):
+    """`inner`, times the sigmoid of `gate`."""
+
+    inner: Term
+    gate: Term
+
+
 class Gain(Node):
     """`inner`, held fixed, times a gain for each output."""
 
@@ -209,7 +242,7 @@ class Probabilities(Node):
 Term: TypeAlias = (
     Linear | Elliptical | Ridge | Tensor | SwitchedRidge | Radial | Neuron | DoubleNeuron
     | Multiresolution | KernelRidge | Polynomial | Function | Sum | Asinh | Gain | Probabilities
-    | Custom
+    | SoftTrees | Ranks | Selection | Saturation | Sinh | Region | Custom
 )  # fmt: skip
 
 # Losses, scales and priors

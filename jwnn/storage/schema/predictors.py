@@ -27,6 +27,7 @@ class Columns(Node):
     used: tuple[NumericColumn | CategoricalColumn, ...]
     given: tuple[str, ...]  # all that the job was shown
     by_name: bool  # False if they were an array's, and are matched by position
+    marked: tuple[int, ...] = ()  # for each of these features, one more is 1 where it is missing
 
 
 class Classes(Node):
@@ -37,6 +38,12 @@ class Classes(Node):
 # Noise
 
 
+class TargetBounds(Node):
+    limits: Array  # the floor and the ceiling
+    knots: Array  # predictions
+    masses: Array  # the share of the rows on each limit, at each knot
+
+
 class HeteroscedasticNoise(Node):
     """ln σ is `level`, plus a piecewise linear function of each feature."""
 
@@ -44,6 +51,11 @@ class HeteroscedasticNoise(Node):
     knots: Array
     heights: Array
     distribution: Mixture
+    mode: Number = 0.0  # of the inliers' errors, in σ
+    skew: Number = 1.0  # their width above the mode; below, it is the inverse
+    outlier_sizes: Array | None = None  # ln |error| of each class, and its part of the outliers
+    bounds: TargetBounds | None = None
+    gap_variances: Array | None = None  # what each missing feature adds to σ²
 
 
 class ParameterCovariance(Node):
@@ -127,6 +139,8 @@ class RegressionReport(_Summary):
     outliers: tuple[int, ...]
     importance: tuple[tuple[float, ...], ...]
     changes: tuple[int, ...] = ()
+    overall_error: PerTarget | None = None
+    outliers_total: PerTarget | None = None
 
 
 class ClassifierReport(_Summary):

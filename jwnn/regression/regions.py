@@ -1,0 +1,101 @@
+"""Rows that a fit rejects, but that agree with each other in one region, are signal.
+
+Outliers cannot be told from their inputs. Where rejected rows can, on rows held out, a gate marks
+the region, and a second robust fit learns what they have in common.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from jwnn._support.parallel import in_parallel
+from jwnn.models.links import Gated
+from jwnn.regression.inliers import Judge, Pilot, pilot
+from jwnn.selection.levels.base import Problem
+from jwnn.selection.levels.kernels import Solved
+from jwnn.selection.levels.trees import Forest, Trees
+from jwnn.selection.merging import Term, merge
+
+_FEWEST_ROWS = 6
+_CHANCE = 1e-4  # that outliers are foretold as well as this
+_AGREEMENT = 8  # times the median error of the second fit
+_ROUGH, _SHARP = Trees(32, step_size=0.15), Trees(192, step_size=0.3, softness=0.003)
+_STEEPNESS = 6.0  # times the gate's logit, so that a row is on one side or the other
+
+
+class Region(NamedTuple):
+    gate: Forest
+    inner: Solved
+    held_out: NDArray  # what it adds at each row, by a gate and a fit that left the row out
+
+    def predict(self, X: NDArray) -> NDArray:
+        return _opening(self.gate.predict(X)) * self.inner.predict(X)
+
+    def term(self, width: int) -> Term:
+        (gate, gate_params), (inner, inner_params) = (
+            merge((term.mixed(np.full(1, gain)) for term in member.terms()), width)
+            for gain, member in ((_STEEPNESS, self.gate), (1.0, self.inner))
+        )
+        params = {"weights": np.ones(1), "gate": gate_params, "inner": inner_params}
+        return Term(Gated(inner, gate), params)
+
+
+def find_region(judge: Judge, problem: Problem, first: Pilot, seed: int) -> Region | None:
+    """Of the rows that `first` rejects. `problem` has the same rows, in the view."""
+    data, X = judge.data, problem.data.X
+    rows = data.training()
+    rejected = first.trust < 0.5
+    if rejected.sum() < _FEWEST_ROWS:
+        return None
+
+    def logits(
+        trees: Trees, labels: NDArray, weights: NDArray, share: float
+    ) -> tuple[Problem, NDArray]:
+        """For all rows, by the trees that left out each fold, over that of `share`."""
+        y, counts = np.zeros_like(data.y), np.zeros_like(data.weights)
+        y[rows, 0], counts[rows] = labels, weights
+        own = problem.with_targets(y, counts)._replace(shares=np.array([1 - share, share]))
+
+        def without(fold: int) -> NDArray:
+            return trees.fit(own, data.training(fold), seed + fold, []).predict(X)[:, 0]
+
+        return own, np.array(in_parallel(without, range(data.fold_count)))
+
+    def held_out(by_fold: NDArray) -> NDArray:
+        return by_fold[np.maximum(data.split.folds, 0), np.arange(len(X))]
+
+    share = rejected.mean()
+    rough = logits(_ROUGH, rejected, np.ones(len(rows)), share)[1]
+    rough -= scipy.special.logit((1 + 2 * share) / 3) - scipy.special.logit(share)
+    foretold = (held_out(rough) > 0)[rows] & (data.split.folds[rows] >= 0)
+    if scipy.special.bdtrc(np.sum(rejected & foretold) - 1, foretold.sum(), share) > _CHANCE:
+        return None
+
+    errors = np.zeros_like(data.y)
+    errors[rows] = data.y[rows] - first.left_out
+    core = rows[rejected & (held_out(rough) > 0)[rows]]
+    second = pilot(judge._replace(data=replace(data, y=errors)), problem, core, seed)
+    added = second.solved.predict(X)
+    added[core] = second.left_out
+    missed = np.abs(errors - added)[:, 0]
+    tolerance = np.minimum(_AGREEMENT * np.median(missed[core]), np.abs(errors[:, 0]) / 2)
+    agreeing = rejected & ((missed < tolerance) & (rough.max(0) > 0))[rows]
+    # Rows that neither fit explains say nothing of where the region ends.
+    own, sharp = logits(_SHARP, agreeing, 1.0 * (agreeing | ~rejected), 0.5)
+    foretold = (held_out(sharp) > 0)[rows] & (data.split.folds[rows] >= 0)
+    if not _mostly(agreeing[foretold & (agreeing | ~rejected)]):
+        return None
+    gate = _SHARP.fit(own, rows, seed, [])
+    return Region(gate, second.solved, _opening(held_out(sharp))[:, None] * added)
+
+
+def _mostly(hits: NDArray) -> bool:
+    """Whether more than half are hits, by two standard errors."""
+    return bool(2 * hits.sum() - len(hits) > 2 * np.sqrt(len(hits)))
+
+
+def _opening(logits: NDArray) -> NDArray:
+    return scipy.special.expit(_STEEPNESS * logits)
