@@ -1,6 +1,6 @@
 """`classify`: from a table and its labels to a `Classification` in one call."""
 
-from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,10 +99,7 @@ def classify(
 
 def _default(data: Data, trainer: Trainer, seed: int, progress: Progress | None) -> _Scores:
     view, sample = View.of(data), data.sample(SEARCH_ROWS)
-
-    def posed(own: Data) -> Problem:
-        return Problem(replace(own, X=view(own.X)), view, trainer, data.class_shares)
-
+    posed = partial(Problem.through, view, trainer=trainer, shares=data.class_shares)
     score = LogLoss(sample)
     contenders = contest(posed(sample), [Link()], score, seed, stage(progress, 0, 0.85))
     ensemble = Ensemble.stacked(contenders, score)

@@ -145,7 +145,8 @@ def _informative(
             f"{present[index]} of {len(X)} rows."
         )
     for index, label in enumerate(inputs.labels):
-        if used[index] and used.sum() > 1 and counts_rows(label, firsts[:, index], y):
+        others = used[inputs.owners] & (inputs.owners != index)
+        if used[index] and others.any() and counts_rows(label, firsts[:, index], X, others, y):
             used[index] = False
             notes.append(
                 f"Column {label!r} is left out: it only counts the rows. If it is a measurement, "

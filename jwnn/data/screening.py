@@ -68,18 +68,28 @@ def is_explained(holds: NDArray, witnesses: NDArray) -> bool:
     return False
 
 
-def counts_rows(label: str, column: NDArray, y: NDArray) -> bool:
-    """Whether a column is a row number: it steps by one, and its name or a sorted `y` says so."""
+def counts_rows(label: str, column: NDArray, X: NDArray, others: NDArray, y: NDArray) -> bool:
+    """Whether a column is a row number: it steps by one, and its name or a sorted `y` says so.
+
+    Sorting by y also orders the inputs that matter. If none of the columns of `X` that `others`
+    marks is ordered, y has a real trend.
+    """
     if len(column) < 2 * _FEWEST_DISTINCT or (column != np.round(column)).any():
         return False
     order = np.argsort(column)
     steps = np.diff(column[order])
     if steps.min() == 0 or np.median(steps) > 1:
         return False
+    if _ROW_NUMBER.fullmatch(label):
+        return True
     moves = np.diff(y[order], axis=0)
     unsorted = np.mean(y != y[np.random.default_rng(0).permutation(len(y))]) / 2
-    against = np.minimum((moves > 0).mean(0), (moves < 0).mean(0)).mean()
-    return bool(_ROW_NUMBER.fullmatch(label) or against < 0.5 * unsorted)
+    is_sorted = np.minimum((moves > 0).mean(0), (moves < 0).mean(0)).mean() < unsorted / 2
+    centred = np.nan_to_num(X[:, others] - np.nanmean(X[:, others], axis=0))
+    centred /= np.abs(centred).max(0) + 1e-300
+    shapes, places = np.hstack([centred, np.abs(centred)]), (column - column.mean()) / column.std()
+    is_ordered = np.abs(places @ shapes) > 4 * np.sqrt(len(y)) * shapes.std(0) + 1e-6
+    return bool(is_sorted and is_ordered.any())
 
 
 def wild_values(column: NDArray) -> NDArray:

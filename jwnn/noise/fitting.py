@@ -14,6 +14,7 @@ from jwnn.noise.mixture import LEAST_WIDTH, Mixture
 _DEGREES = (4.0, 6.0, 10.0, 30.0)
 _SKEWED_DEGREES = (2.5, 3.0, *_DEGREES)  # a log-normal tail is that long
 _STEPS = 30
+_KNOTS, _FEWER_KNOTS = 8, 5
 _MOST_SKEW = 2.5
 _LEAST_SIZE = 5.0  # of a class of outliers, in typical σ
 _MOST_ROWS = 20_000
@@ -65,11 +66,7 @@ def fit_noise(errors: Errors, floor: float, form: Form) -> Noise:
         z = np.clip((y - predicted) / scale, -1e12, 1e12)
         if form.skewed:
             noise = _refit_skew(noise, z, inliers)
-        folded, degrees = noise.folded(z), noise.mixture.degrees
-        squares = folded * z / noise.width_at(z)
-        squares = np.where(np.abs(z) * scale < floor, (floor / scale) ** 2, squares)
-        score = noise.mixture.inlier_weight(folded) * squares - 1
-        information = 2 * degrees / (degrees + 3) + noise.mode**2
+        score, information = _scale_score(noise, z, floor / scale)
         part = (steady / scale) ** 2
         lines.step(inliers * part * score, inliers * part**2 * information)
         if noise.gap_variances is not None and gaps.any():
@@ -108,6 +105,14 @@ def _start(errors: Errors, floor: float, form: Form, lines: "_Lines") -> Noise:
         return noise
     skew = np.clip((high - middle + floor) / (middle - low + floor), 1 / _MOST_SKEW, _MOST_SKEW)
     return noise.replace(skew=skew, mode=middle / scale - 0.6 * (skew - 1 / skew))
+
+
+def _scale_score(noise: Noise, z: NDArray, floor: NDArray) -> tuple[NDArray, float]:
+    """Each inlier's derivative of the log likelihood by ln σ, and its variance."""
+    folded, degrees = noise.folded(z), noise.mixture.degrees
+    squares = np.where(np.abs(z) < floor, floor**2, folded * z / noise.width_at(z))
+    information = 2 * degrees / (degrees + 3) + noise.mode**2
+    return noise.mixture.inlier_weight(folded) * squares - 1, information
 
 
 def _with_gaps(steady: NDArray, gaps: NDArray, noise: Noise) -> NDArray:
@@ -163,9 +168,9 @@ class _Lines:
     """ln σ while it is learnt: a constant, and the rises of a line for each chosen feature."""
 
     def __init__(self, features: NDArray, chosen: Sequence[int], weights: NDArray) -> None:
-        self.chosen, count = list(chosen), 8 if len(chosen) <= 3 else 5
+        self.chosen, count = list(chosen), _KNOTS if len(chosen) <= 3 else _FEWER_KNOTS
         self.knots = np.quantile(features, np.linspace(0.01, 0.99, count), axis=0).T
-        if count == 8:  # so many would crowd where values do, and put a notch in the band
+        if count == _KNOTS:  # so many would crowd where values do, and put a notch in the band
             even = np.linspace(self.knots[:, 0], self.knots[:, -1], count).T
             self.knots = (self.knots + even) / 2
         self.knots += 1e-9 * np.arange(count)  # so that they rise, also where values repeat
@@ -200,4 +205,10 @@ class _Lines:
         heights = np.zeros_like(self.knots)
         heights[self.chosen] = self.theta[1:].reshape(-1, len(self.rises)) @ self.rises
         level = self.theta[0] - self.centre @ self.theta
-        return {"level": level, "knots": self.knots, "heights": heights}
+        # A stream stacks the noises of its targets, so all get as many knots. The rest is flat.
+        spare = np.arange(1, _KNOTS - heights.shape[1] + 1)
+        return {
+            "level": level,
+            "knots": np.hstack([self.knots, self.knots[:, -1:] + spare]),
+            "heights": np.hstack([heights, heights[:, -1:] + 0 * spare]),
+        }

@@ -29,7 +29,8 @@ def overview(fitted: Fitted, X: Any, y: Any) -> Figure:
             drawings += [partial(draw_importance, own=own)]
     if len(plane(own)) == 2:
         drawings += [partial(draw_units, own=own)]
-    drawings += [partial(_learning, fitted=fitted)]
+    if len(fitted.curve):
+        drawings += [partial(_learning, fitted=fitted)]
     return sheet(drawings)
 
 

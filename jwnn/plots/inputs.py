@@ -50,6 +50,7 @@ def _effect(axes: Axes, own: Scene, index: int) -> None:
     if isinstance(column, Categories):
         places, level = np.arange(len(means)), own.X[:, features].argmax(1)
         jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(level))
+        jitter[np.isnan(own.X[:, features.start])] = np.nan  # a gap has no place on this axis
         own.scatter(axes, level + jitter, means[level] + residuals)
         axes.hlines(means, places - 0.35, places + 0.35, MODEL, lw=2)
         ticks = places[:: -(-len(places) // _MOST_TICKS)]

@@ -44,7 +44,9 @@ class Scene:
     def span(self, column: int, points: int) -> NDArray:
         """Even steps over a numeric input, less any wild values."""
         values = self.X[:, self.features_of(column).start]
-        values = values[~wild_values(values)]
+        values = values[np.isfinite(values) & ~wild_values(values)]
+        if not len(values):  # nothing but gaps, in whose place the model reads this
+            values = self.fitted.scaling.x_centre[self.features_of(column)]
         margin = 0 if np.ptp(values) else 1
         return np.linspace(values.min() - margin, values.max() + margin, points)
 
@@ -82,9 +84,9 @@ def scene(fitted: Fitted, X: Any, y: Any, target: str | None = None) -> Scene:
         raise unknown("target", target, labels)
     index = labels.index(target or labels[0])
     X, y = encode_pair(fitted.inputs, fitted.targets, X, y)
-    rows = np.flatnonzero(np.isfinite(X).all(1) & np.isfinite(y[:, index]))
+    rows = np.flatnonzero(np.isfinite(y[:, index]))
     if not len(rows):
-        raise InputError(f"No row has a value for every input and for {labels[index]!r}.")
+        raise InputError(f"No row has a value for {labels[index]!r}.")
     rows = rows[:: len(rows) // _MOST_POINTS + 1]
     plain = fitted.replace(
         inputs=Columns(tuple(map(Numbers, features)), features, False, fitted.inputs.marked)

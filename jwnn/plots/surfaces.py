@@ -66,40 +66,38 @@ def draw_units(axes: Axes, own: Scene) -> None:
 
 def _typical_row(own: Scene) -> NDArray:
     """Each number at its median, and each category at the most common."""
-    row = np.median(own.X, axis=0)
+    X = np.where(np.isnan(own.X), own.fitted.scaling.x_centre[: own.X.shape[1]], own.X)
+    row = np.median(X, axis=0)
     for index, column in enumerate(own.inputs.used):
         if isinstance(column, Categories):
             features = own.features_of(index)
-            row[features] = np.arange(len(column.levels)) == own.X[:, features].sum(0).argmax()
+            row[features] = np.arange(len(column.levels)) == X[:, features].sum(0).argmax()
     return row
 
 
 def _unit_heights(own: Scene, grid: NDArray) -> NDArray:
     """What each unit adds, (units, points). Ridges would hide local units, so those come first."""
     fitted = own.fitted
-    networks = list(
-        _networks(
-            fitted.model, fitted.params, fitted.scaling.standard_x(fitted.inputs.with_markers(grid))
-        )
-    )
+    X = fitted.scaling.standard_x(fitted.inputs.with_markers(grid))
+    networks = list(_networks(fitted.model, fitted.params, X, own.target))
     networks = [one for one in networks if not isinstance(one[0], Ridge)] or networks
-    heights = [np.asarray(_heights(*network))[..., own.target] for network in networks]
+    heights = [np.asarray(_heights(*network))[..., output] for *network, output in networks]
     return np.concatenate([np.zeros((0, len(grid))), *heights])
 
 
-def _networks(model: Model, params: Params, X: NDArray) -> Iterator[tuple[Network, Params, Any]]:
-    """Each network inside `model`, with its units and the inputs that it sees."""
+def _networks(model: Model, params: Params, X: NDArray, output: int) -> Iterator[tuple]:
+    """Each network inside `model`: its units, the inputs that it sees, and its own `output`."""
     if isinstance(model, Viewing):
-        yield from _networks(model.inner, params["inner"], model.view(params[FIXED], X))
-    elif isinstance(model, Sinh):
-        yield from _networks(model.inner, params["inner"], X)
+        yield from _networks(model.inner, params["inner"], model.view(params[FIXED], X), output)
+    elif isinstance(model, Sinh) and np.ravel(params["weights"])[output]:
+        yield from _networks(model.inner, params["inner"], X, 0)
     elif isinstance(model, Frozen):
-        yield from _networks(model.inner, params[FIXED], X)
+        yield from _networks(model.inner, params[FIXED], X, output)
     elif isinstance(model, Sum):
         for part, own in zip(model.parts, params, strict=True):
-            yield from _networks(part, own, X)
+            yield from _networks(part, own, X, output)
     elif isinstance(model, Network):
-        yield model, params["units"], X
+        yield model, params["units"], X, output
 
 
 @jax.jit

@@ -12,6 +12,7 @@ import scipy
 from numpy.typing import NDArray
 
 from jwnn._support.parallel import in_parallel
+from jwnn.data.dataset import NEVER, Data
 from jwnn.models.links import Gated
 from jwnn.regression.inliers import Judge, Pilot, pilot
 from jwnn.selection.levels.base import Problem
@@ -19,6 +20,7 @@ from jwnn.selection.levels.kernels import Solved
 from jwnn.selection.levels.trees import Forest, Trees
 from jwnn.selection.merging import Term, merge
 
+_MOST_REGIONS = 3
 _FEWEST_ROWS = 6
 _CHANCE = 1e-4  # that outliers are foretold as well as this
 _AGREEMENT = 8  # times the median error of the second fit
@@ -43,7 +45,20 @@ class Region(NamedTuple):
         return Term(Gated(inner, gate), params)
 
 
-def find_region(judge: Judge, problem: Problem, first: Pilot, seed: int) -> Region | None:
+def without_regions(judge: Judge, problem: Problem, seed: int) -> tuple[Judge, Pilot, list[Region]]:
+    """A judge of the target less what any regions add to it, and a pilot fit of that."""
+    regions: list[Region] = []
+    while True:
+        first = pilot(judge, problem, judge.data.training(), seed)
+        region = len(regions) < _MOST_REGIONS and _find_region(judge, problem, first, seed)
+        if not region:
+            return judge, first, regions
+        regions.append(region)
+        rest = replace(judge.data, y=judge.data.y - region.predict(problem.data.X))
+        judge = judge._replace(data=rest)
+
+
+def _find_region(judge: Judge, problem: Problem, first: Pilot, seed: int) -> Region | None:
     """Of the rows that `first` rejects. `problem` has the same rows, in the view."""
     data, X = judge.data, problem.data.X
     rows = data.training()
@@ -51,32 +66,19 @@ def find_region(judge: Judge, problem: Problem, first: Pilot, seed: int) -> Regi
     if rejected.sum() < _FEWEST_ROWS:
         return None
 
-    def logits(
-        trees: Trees, labels: NDArray, weights: NDArray, share: float
-    ) -> tuple[Problem, NDArray]:
-        """For all rows, by the trees that left out each fold, over that of `share`."""
-        y, counts = np.zeros_like(data.y), np.zeros_like(data.weights)
-        y[rows, 0], counts[rows] = labels, weights
-        own = problem.with_targets(y, counts)._replace(shares=np.array([1 - share, share]))
-
-        def without(fold: int) -> NDArray:
-            return trees.fit(own, data.training(fold), seed + fold, []).predict(X)[:, 0]
-
-        return own, np.array(in_parallel(without, range(data.fold_count)))
-
-    def held_out(by_fold: NDArray) -> NDArray:
-        return by_fold[np.maximum(data.split.folds, 0), np.arange(len(X))]
-
+    is_held = data.split.folds[rows] != NEVER
     share = rejected.mean()
-    rough = logits(_ROUGH, rejected, np.ones(len(rows)), share)[1]
+    rough = _logits(_ROUGH, _labelled(problem, rejected, 1.0, share), seed)
+    # Positive where a row is rejected a third of the way from as often as others to always.
     rough -= scipy.special.logit((1 + 2 * share) / 3) - scipy.special.logit(share)
-    foretold = (held_out(rough) > 0)[rows] & (data.split.folds[rows] >= 0)
-    if scipy.special.bdtrc(np.sum(rejected & foretold) - 1, foretold.sum(), share) > _CHANCE:
+    foretold = _held_out(data, rough)[rows] > 0
+    hits = rejected[foretold & is_held]
+    if scipy.special.bdtrc(hits.sum() - 1, len(hits), share) > _CHANCE:
         return None
 
     errors = np.zeros_like(data.y)
     errors[rows] = data.y[rows] - first.left_out
-    core = rows[rejected & (held_out(rough) > 0)[rows]]
+    core = rows[rejected & foretold]
     second = pilot(judge._replace(data=replace(data, y=errors)), problem, core, seed)
     added = second.solved.predict(X)
     added[core] = second.left_out
@@ -84,12 +86,35 @@ def find_region(judge: Judge, problem: Problem, first: Pilot, seed: int) -> Regi
     tolerance = np.minimum(_AGREEMENT * np.median(missed[core]), np.abs(errors[:, 0]) / 2)
     agreeing = rejected & ((missed < tolerance) & (rough.max(0) > 0))[rows]
     # Rows that neither fit explains say nothing of where the region ends.
-    own, sharp = logits(_SHARP, agreeing, 1.0 * (agreeing | ~rejected), 0.5)
-    foretold = (held_out(sharp) > 0)[rows] & (data.split.folds[rows] >= 0)
-    if not _mostly(agreeing[foretold & (agreeing | ~rejected)]):
+    explained = agreeing | ~rejected
+    sides = _labelled(problem, agreeing, explained, share=0.5)
+    sharp = _held_out(data, _logits(_SHARP, sides, seed))
+    if not _mostly(agreeing[(sharp[rows] > 0) & is_held & explained]):
         return None
-    gate = _SHARP.fit(own, rows, seed, [])
-    return Region(gate, second.solved, _opening(held_out(sharp))[:, None] * added)
+    gate = _SHARP.fit(sides, rows, seed, [])
+    return Region(gate, second.solved, _opening(sharp)[:, None] * added)
+
+
+def _labelled(problem: Problem, labels: NDArray, weights: NDArray | float, share: float) -> Problem:
+    """With `labels` for its training rows. A logit of 0 stands for their `share`."""
+    y, counts = np.zeros_like(problem.data.y), np.zeros_like(problem.data.weights)
+    y[problem.data.training(), 0], counts[problem.data.training()] = labels, weights
+    return problem.with_targets(y, counts)._replace(shares=np.array([1 - share, share]))
+
+
+def _logits(trees: Trees, problem: Problem, seed: int) -> NDArray:
+    """For all rows, by the trees that left out each fold: (folds, rows)."""
+    data = problem.data
+
+    def without(fold: int) -> NDArray:
+        return trees.fit(problem, data.training(fold), seed + fold, []).predict(data.X)[:, 0]
+
+    return np.array(in_parallel(without, range(data.fold_count)))
+
+
+def _held_out(data: Data, by_fold: NDArray) -> NDArray:
+    """Each row's from its own fold, or from the first if it has none."""
+    return by_fold[np.maximum(data.split.folds, 0), np.arange(len(data.X))]
 
 
 def _mostly(hits: NDArray) -> bool:

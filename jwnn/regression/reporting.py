@@ -103,15 +103,13 @@ def _uncertainty(
     order = np.argsort(rows)  # a random one, where the held-out rows come fold after fold
     rows, predicted = rows[order], predicted[order]
     X, y, scaling = source.with_gaps(rows), source.y[rows], data.scaling
-    # Such errors are larger than on the rows learnt, but the targets must keep their bounds.
-    predicted = predicted - (inflation - 1) * (y - predicted)
+    # Predictions are moved away from the targets, since those must keep their bounds.
+    further = predicted - (inflation - 1) * (y - predicted)
 
     def noise(k: int) -> Noise:
-        errors = Errors(
-            features(X, predicted[:, k]), y[:, k], predicted[:, k], source.weights[rows]
-        )
+        errors = Errors(features(X, predicted[:, k]), y[:, k], further[:, k], source.weights[rows])
         zero = scaling.standard_y(0.0)[k]
-        return table_noise(errors, scaling.noise_floor[k], zero, gap_variances=gap_variances[k])
+        return table_noise(errors, scaling.noise_floor[k], zero, gap_variances[k])
 
     noises = in_parallel(noise, range(y.shape[1]))
     return Uncertainty.around(data.X[data.training()[:10_000]], noises, posteriors)

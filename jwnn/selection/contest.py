@@ -21,6 +21,7 @@ from jwnn.selection.stacking import Score, mean_loss
 SEARCH_ROWS = 10_000
 _NEURON, _LOCAL = Kernel(ranked=True, local=False), Kernel(ranked=False, local=True)
 _MOST_TREES = 1024
+_MOST_GENERATIONS = 9  # or a network that keeps diverging would be proposed for ever
 _MOST_NETWORKS = 24  # of one family, in all folds together
 _CONTENDING = 1.3  # times the least loss, within which a network is worth more work
 
@@ -98,6 +99,8 @@ def _successors(
 ) -> list[Candidate]:
     families = list(_families(pool, judge).values())
     least = min(one.loss for own in families for one in own)
+    if generation > _MOST_GENERATIONS:
+        return []
     if generation > 1:
         return [
             Candidate(learner, own[0].candidate.link)
@@ -134,8 +137,7 @@ def _grown(problem: Problem, family: list[Contender], least: float) -> list[Lear
     best, folds = min(family, key=lambda one: one.loss), problem.data.fold_count
     if best.loss > _CONTENDING**2 * least or len(best.members[0]) > 1:
         return []
-    rows = len(problem.data.training(0))
-    budget = _budget(problem)
+    rows, budget = len(problem.data.training(0)), _budget(problem)
     larger = Moving(learner.model.replace(units=2 * learner.model.units))
     affordable = larger.work(problem, rows) <= budget and 3 * larger.parameters(problem) <= rows
     if affordable and latest.loss < 0.94 * before and latest.loss < _CONTENDING * least:

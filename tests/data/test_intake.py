@@ -74,6 +74,7 @@ def test_other_counts_are_kept_unless_their_name_gives_them_away():
     frame = pd.DataFrame({"day": np.arange(400), "ID": RNG.permutation(400), "u": X[:, 0]})
     assert prepare(frame, Y + frame["day"] / 400).inputs.labels == ["day", "u"]
     assert prepare(np.arange(400), np.sort(Y)).inputs.labels == ["x1"]
+    assert prepare(np.c_[np.arange(400), X], np.sort(Y)).inputs.labels[0] == "x1"
 
 
 @pytest.mark.parametrize("validation", [None, 3, 0.2, "random"])

@@ -180,6 +180,16 @@ def test_both_forms_follow_an_update(kind):
     assert_both_forms_agree(after, X)
 
 
+def test_a_default_fit_with_every_term_is_the_same_in_both_forms():
+    fitted = jwnn.load(STORED / "format-2-every-term.npz")
+    X = pd.DataFrame(
+        np.random.default_rng(0).uniform(-0.2, 1.2, (40, 3)), columns=["x1", "x2", "x3"]
+    )
+    X.loc[:3, "x2"] = np.nan
+    for found in (by_formula(fitted, X), by_program(fitted, X)):
+        assert_allclose(found, fitted.predict(X), atol=1e-7)
+
+
 def test_rows_with_gaps_get_the_same_prediction_in_either_form(pump):
     fitted, X = pump
     expected = fitted.predict(X)

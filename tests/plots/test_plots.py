@@ -97,3 +97,14 @@ def test_categories_and_a_second_target():
         plots.fit(fitted, X, y, target="temprature")
     with pytest.raises(jwnn.InputError, match="two inputs that are numbers"):
         plots.units(fitted, X, y)
+
+
+def test_a_default_fit_of_several_targets_is_drawn_with_its_gappy_rows():
+    fitted = jwnn.load(Path(__file__).parents[1] / "models/format-2-every-term.npz")
+    X = np.random.default_rng(0).random((50, 3))
+    X[::2, 0] = X[1::2, 1] = np.nan
+    y = fitted.predict(X)
+    (points,) = jwnn.plots.agreement(fitted, X, y, "y2").axes[0].collections
+    assert len(points.get_offsets()) == 50
+    for target in ("y1", "y2"):
+        assert "Surface" in jwnn.plots.units(fitted, X, y, target).axes[0].get_title()

@@ -116,6 +116,7 @@ def test_a_target_with_many_equal_values_keeps_the_others(wave, truth):
     assert fitted.summary.outliers[0] <= 2
 
 
+@pytest.mark.long
 def test_a_skewed_targets_real_tail_is_kept(wave):
     fitted = jwnn.fit(wave.X, np.exp(4 * wave.X[:, 0]) * (1 + wave.noise))
     assert fitted.predict([[0.93, 0]]) == pytest.approx(np.exp(4 * 0.93), rel=0.1)
@@ -127,6 +128,7 @@ def test_five_rows_give_a_sensible_fit(wave):
     assert jwnn.metrics.rmse(2 * wave.unseen[:, 0], predicted) < 0.4
 
 
+@pytest.mark.long
 def test_constant_and_duplicated_columns_do_not_harm_the_default_fit(wave):
     for other in (lambda X: 0 * X[:, 0] + 3, lambda X: X[:, 0]):
         X, unseen = (np.column_stack([own[:, 0], other(own)]) for own in (wave.X, wave.unseen))
@@ -134,6 +136,7 @@ def test_constant_and_duplicated_columns_do_not_harm_the_default_fit(wave):
         assert jwnn.metrics.rmse(np.sin(3 * unseen[:, 0]), predicted) < 0.03
 
 
+@pytest.mark.long
 def test_codes_gaps_and_a_wild_input_do_not_bend_the_fit(wave, dirty, fitted):
     bad = [[-200, 0, 0]] * 15 + [[0, 0, -9999]] * 15 + [[1e7, 0, 0], [np.nan, 0, 0], [0, 0, np.inf]]
     table = np.vstack([np.column_stack([wave.X, dirty]), bad])
@@ -149,6 +152,7 @@ def test_more_inputs_than_rows_give_a_sensible_fit(wave):
     assert jwnn.metrics.rmse(2 * X[30:, 0], fitted.predict(X[30:])) < 0.3
 
 
+@pytest.mark.long
 def test_a_weight_of_two_is_like_repeating_the_row(wave):
     # Two laws share the inputs, so the fit lies between them where the weights put it.
     upper = np.arange(300) % 3 == 0
@@ -179,6 +183,7 @@ def test_the_fine_level_learns_detail_that_a_network_cannot(wave):
     assert jwnn.metrics.rmse(truth[300:], fitted.predict(X[300:])) < 0.05
 
 
+@pytest.mark.long
 def test_a_logarithmic_effect_of_a_skewed_input(wave):
     age = np.exp(3 * wave.X[:, :1])
     fitted = jwnn.fit(age, np.log(age[:, 0]) + wave.noise)
@@ -188,6 +193,7 @@ def test_a_logarithmic_effect_of_a_skewed_input(wave):
     )
 
 
+@pytest.mark.long
 def test_drift_is_reported(wave):
     time = np.linspace(0, 1, 300)
     X = np.column_stack([np.sin(40 * time), np.cos(23 * time)])
@@ -202,6 +208,7 @@ def test_units_gives_one_plain_network(wave, dirty):
     assert wave.error(tiny) < 0.05
 
 
+@pytest.mark.long
 def test_motorcycle_data_keep_their_signal(data_folder):
     x, y = np.loadtxt(data_folder / "regression/mcycle.csv", delimiter=",", skiprows=1).T
     fitted = jwnn.fit(x, y)
@@ -238,6 +245,7 @@ def test_units_survive_the_convex_start_beside_a_strong_line(wave, model):
     assert wave.error(jwnn.fit(wave.X, truth(wave.X) + wave.noise, model), truth) < 0.06
 
 
+@pytest.mark.long
 def test_a_narrow_dip_is_signal(wave):
     def truth(X):
         return X[:, 0] - np.exp(-(((X[:, 0] - 0.2) / 0.04) ** 2))
@@ -253,6 +261,7 @@ def test_drop_outs_to_zero_are_outliers_and_no_point_mass(wave):
     assert fitted.summary.outliers == (dropped.sum(),)
 
 
+@pytest.mark.long
 def test_rows_given_for_validation_do_not_shift_the_default_fit(wave):
     fitted = jwnn.fit(wave.X, wave.y, validation=(wave.unseen, wave.truth(wave.unseen) + 0.2))
     assert np.mean(fitted.predict(wave.unseen) - wave.truth(wave.unseen)) == pytest.approx(

@@ -164,7 +164,8 @@ def test_a_trend_goes_on_only_where_edge_rows_bear_it_out(wave):
     assert (beyond, far) == pytest.approx((6, 0), abs=0.1)
 
 
-@pytest.mark.parametrize("dirty", [False, pytest.param(True, marks=long)])
+@long
+@clean_and_dirty
 def test_specimens_that_are_read_five_times(dirty):
     rng = np.random.default_rng(0)
     X = rng.random((1200, 4))

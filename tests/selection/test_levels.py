@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import jax
 import numpy as np
 import pytest
@@ -68,7 +66,7 @@ def problem(wave):
     data = prepare(np.c_[wave.X[:, 0], np.exp(3 * wave.X[:, 1])], np.c_[wave.y])
     view = View.of(data)
     assert (view.warped, view.ranked) == ((1,), (0, 1))
-    return Problem(replace(data, X=view(data.X)), view, TRAINER)
+    return Problem.through(view, data, TRAINER)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import jwnn
 EXPECTED = json.loads((STORED / "expected.json").read_text("utf-8"))
 LEARNERS = json.loads((STORED / "learners.json").read_text("utf-8"))
 TABLES = EXPECTED["outputs"]
+EVERY_TERM = STORED / "format-2-every-term.npz"  # a default fit of three targets, on gaps
 
 
 def files(names):
@@ -26,7 +27,7 @@ def files(names):
 
 def test_no_stored_file_is_left_untested():
     tested = {file for file, _ in files([*TABLES, *LEARNERS]).args[1]}
-    assert tested == {path.name for path in STORED.glob("*.npz")}
+    assert tested | {EVERY_TERM.name} == {path.name for path in STORED.glob("*.npz")}
 
 
 @files(TABLES)
@@ -54,6 +55,26 @@ def test_stored_model_goes_on_learning(file, name):
     after = stored.update(X, y)
     assert after.score(X, y)[figure][0] < 0.2 * stored.score(X, y)[figure][0]
     assert after.summary.rows_used == stored.summary.rows_used + 900
+
+
+def test_a_stored_fit_with_regions_bounds_and_gaps_opens_whole():
+    stored, expected = (
+        jwnn.load(EVERY_TERM),
+        json.loads(EVERY_TERM.with_suffix(".json").read_text()),
+    )
+    X, y = np.array(expected["X"], float), expected["y"]
+    found = stored.predict(X), *stored.interval(X), stored.outlier_probability(X, y)
+    for own, name in zip(found, ("predicted", "lower", "upper", "outlier"), strict=True):
+        np.testing.assert_allclose(own, expected[name], rtol=1e-7, atol=1e-7)
+
+
+@pytest.mark.long
+def test_a_stored_fit_with_regions_bounds_and_gaps_goes_on_learning():
+    stored, rng = jwnn.load(EVERY_TERM), np.random.default_rng(0)
+    X = rng.random((900, 3))
+    y = X + rng.normal(0, 0.05, X.shape)
+    before, after = (np.array(one.score(X, y)["rmse"]) for one in (stored, stored.update(X, y)))
+    assert (after < 0.3 * before).all()
 
 
 def curve(seed, rows):

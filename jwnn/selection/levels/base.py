@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,13 @@ class Problem(NamedTuple):
     trainer: Trainer  # for networks; one call is a round
     shares: NDArray | None = None  # of the classes, if the targets are zeros and ones
 
-    def with_targets(self, y: NDArray, weights: NDArray | None = None) -> "Problem":
+    @classmethod
+    def through(
+        cls, view: View, data: Data, trainer: Trainer, shares: NDArray | None = None
+    ) -> Self:
+        return cls(replace(data, X=view(data.X)), view, trainer, shares)
+
+    def with_targets(self, y: NDArray, weights: NDArray | None = None) -> Self:
         weights = self.data.weights if weights is None else weights
         return self._replace(data=replace(self.data, y=y, weights=weights))
 
