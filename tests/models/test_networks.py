@@ -6,7 +6,6 @@ import jwnn
 from jwnn.models import Elliptical, Linear, Ridge
 from jwnn.models.fine import Fine
 from jwnn.models.vector import Flat
-from jwnn.models.views import Warped
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(40, 3))
