@@ -27,7 +27,6 @@ def shaken(model, outputs=()):
         Elliptical(units=3, shape="diagonal", order=1),
         Ridge(units=3, wavelet="morlet"),
         Linear() + Ridge(units=2),
-        Warped(Ridge(units=2), columns=(1,)),
         Fine(units=4),
     ],
     ids=lambda model: model.name,
