@@ -1,21 +1,18 @@
 """A run in training, and taking it further in few enough shapes to reuse programs."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from jwnn._support import compiling
 from jwnn._support.checks import checked_seed
 from jwnn._support.errors import DivergenceError
 from jwnn._support.shapes import Params
 from jwnn.data.dataset import Data
 from jwnn.loop import Status, run
-from jwnn.losses import Loss
 from jwnn.models.base import Model
-from jwnn.models.predicting import in_chunks, predict
+from jwnn.models.predicting import predict
 from jwnn.trainers.base import Trainer
 from jwnn.trainers.levenberg_marquardt import LevenbergMarquardt
 
@@ -29,10 +26,6 @@ class Trained(NamedTuple):
 
     def predict(self, X: NDArray) -> NDArray:
         return predict(self.model, self.params, X)
-
-    def trust(self, residuals: NDArray) -> NDArray:
-        """The weight ω that a batch trainer's loss gives these residuals. Call in float64."""
-        return in_chunks(partial(_weight, self.state.loss), residuals / self.state.noise)
 
     def require_finite(self) -> "Trained":
         if self.diverged:
@@ -76,8 +69,3 @@ def padded_size(rows: int) -> int:
     """The next of eight sizes to an octave."""
     step = max(64, 2 ** (rows.bit_length() - 4))
     return -(-rows // step) * step
-
-
-@compiling.jit
-def _weight(loss: Loss, standardised: jax.Array) -> jax.Array:
-    return loss.weight(standardised)

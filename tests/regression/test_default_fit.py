@@ -41,7 +41,7 @@ def test_summary_tells_the_truth(wave, dirty, planted, fitted):
     )
     assert all(
         word in str(fitted)
-        for word in ("linear model", "with outliers", "of the total", "30 (10.0%", "x1")
+        for word in ("linear model", "noise", "with outliers", "of the total", "30 (10.0%", "x1")
     )
 
 

@@ -122,6 +122,7 @@ def test_frames_are_matched_by_name_and_text_is_categories(wave):
     np.testing.assert_allclose(
         fitted.predict(new), [2, 0, 2 / 3, 2 / 3, frame["u"].mean()], atol=0.2
     )
+    np.testing.assert_allclose(fitted.predict(new)[:2], [2, 0], atol=0.1)
     assert fitted.cautions(new)[0].startswith("3 row(s) lack")
     with pytest.raises(jwnn.InputError, match=r"lacks the column.*'kind'"):
         fitted.predict(frame[["u"]])
