@@ -63,10 +63,13 @@ class Pilot(NamedTuple):
     solved: Solved
 
 
-def pilot(judge: Judge, problem: Problem, rows: NDArray, seed: int) -> Pilot:
-    """Expectation–maximisation with a Gaussian process. `problem` has the rows in the view."""
+def pilot(judge: Judge, problem: Problem, rows: NDArray, seed: int, vetted: bool = False) -> Pilot:
+    """Expectation–maximisation with a Gaussian process. `problem` has the rows in the view.
+
+    Unless the rows are `vetted`, it starts from those near the median.
+    """
     X, y, counts = problem.data.X[rows], judge.data.y[rows], judge.data.weights[rows]
-    distances = np.abs(y[:, 0] - np.median(y))
+    distances = np.abs(y[:, 0] - np.median(y)) * (not vetted)
     usual = np.quantile(distances[distances > 0], 0.6) if distances.any() else 1
     trust = 1 / (1 + (distances / usual / 3) ** 2) ** 2
     design = Kernel(ranked=False, local=True).design(problem.view, X, y, trust * counts, [])
@@ -74,7 +77,7 @@ def pilot(judge: Judge, problem: Problem, rows: NDArray, seed: int) -> Pilot:
     for step in range(_PASSES):
         standard, centre, spread = standardised(y, trust * counts)
         table = design.rows(X, standard, trust * counts)
-        logs = evidence.learn(design.layout, table, _EVALUATIONS, logs)
+        logs = evidence.improve(design.layout, table, logs, _EVALUATIONS)
         left_out, variances = evidence.left_out(design.layout.covariance(logs), table)
         left_out = centre + spread * left_out
         # While outliers on one side still pull at the fit, the inliers lie to the other side of it.

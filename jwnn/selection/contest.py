@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,11 +102,12 @@ def _successors(
     if generation > _MOST_GENERATIONS:
         return []
     if generation > 1:
-        return [
+        grown = [
             Candidate(learner, own[0].candidate.link)
             for own in families
             for learner in _grown(problem, own, least)
         ]
+        return grown + _sharpened(families) if generation == 2 else grown
 
     def link_for(kernel: Kernel) -> Link:
         tried = (own[0] for own in families if own[0].candidate.learner == kernel)
@@ -123,6 +124,15 @@ def _successors(
     ]
 
 
+def _sharpened(families: list[list[Contender]]) -> list[Candidate]:
+    """Trees for what the best kernel leaves."""
+    (kernel, link), *_ = min(
+        (own[0] for own in families if isinstance(own[0].candidate.learner, Kernel)),
+        key=lambda one: one.loss,
+    )
+    return [Candidate(Trees(ROUND, after=cast(Kernel, kernel)), link)]
+
+
 def _grown(problem: Problem, family: list[Contender], least: float) -> list[Learner]:
     """Trees and units double while that gains. Then the best network is restarted, once."""
     *smaller, latest = family
@@ -131,7 +141,8 @@ def _grown(problem: Problem, family: list[Contender], least: float) -> list[Lear
         # Later doublings gain less than the last did.
         gain = latest.loss / before
         hopeful = gain < 0.99 and latest.loss * gain**5 < _CONTENDING * least
-        return [Trees(2 * learner.count)] if hopeful and learner.count < _MOST_TREES else []
+        larger_forest = replace(learner, count=2 * learner.count)
+        return [larger_forest] if hopeful and learner.count < _MOST_TREES else []
     if not (isinstance(learner, Moving) and isinstance(learner.model, Network)):
         return []
     best, folds = min(family, key=lambda one: one.loss), problem.data.fold_count
@@ -170,8 +181,7 @@ def _families(pool: Pool[_Entry], judge: Likelihood) -> dict[object, list[Conten
         ]
         link = judge.calibrated(link, outputs)
         held_out = link(outputs)
-        kind = learner if isinstance(learner, Kernel) else type(getattr(learner, "model", learner))
-        families.setdefault((kind, type(link)), []).append(
+        families.setdefault((learner.family, type(link)), []).append(
             Contender(Candidate(learner, link), members, held_out, mean_loss(judge, held_out))
         )
     return families

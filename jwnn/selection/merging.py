@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn._support.shapes import Params
-from jwnn.models import Linear, Model, Network, Neuron, Sum
-from jwnn.models.base import FIXED
+from jwnn.models import Linear, Model, Network, Sum
 from jwnn.models.views import Selected
 
 _BY_OUTPUT = "weights", "bias", "linear", "constants"
@@ -41,19 +40,16 @@ def merge(terms: Iterable[Term], width: int) -> tuple[Model, Params]:
     """Their sum over `width` columns: one linear part, and one network of each family."""
     bias, slopes = 0, 0
     families: dict[Any, list[Params]] = {}
-    for index, (model, params, own) in enumerate(terms):
+    for model, params, own in terms:
         columns = tuple(range(width) if own is None else own.tolist())
         if "linear" in params:
             bias += params["bias"]
             slopes += params["linear"] @ np.eye(width)[list(columns)]
         if isinstance(model, Network):
-            families.setdefault((model.replace(units=1, linear=False), columns, 0), []).append(
-                params
-            )
+            family = model.replace(units=1, linear=False)
+            families.setdefault((family, columns, None), []).append(params)
         elif not isinstance(model, Linear):
-            families.setdefault(
-                (model, columns, 0 if isinstance(model, Neuron) else index), []
-            ).append(params)
+            families.setdefault((model, columns, _shape(params)), []).append(params)
 
     parts: list[tuple[Model, Params]] = []
     if np.ndim(slopes):
@@ -73,6 +69,11 @@ def _joined(family: Model, members: list[Params]) -> tuple[Model, Params]:
         )
         network = family.replace(units=units["weights"].shape[-1])
         return network, {"bias": 0 * members[0]["bias"], "units": units}
-    if isinstance(family, Neuron):
-        return family, jax.tree.map(lambda *own: sum(own), *members) | {FIXED: members[0][FIXED]}
-    return family, members[0]
+    gains = [{name: one[name] for name in _BY_OUTPUT if name in one} for one in members]
+    return family, members[0] | jax.tree.map(lambda *own: sum(own), *gains)
+
+
+def _shape(params: Params) -> bytes:
+    """Equal for terms that differ only in their gains, and so can share their units."""
+    rest = {name: own for name, own in params.items() if name not in _BY_OUTPUT}
+    return b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(rest))

@@ -90,6 +90,24 @@ def test_a_members_terms_are_the_function_that_it_learnt(problem, learner, link)
     np.testing.assert_allclose(predict(model, params, X[:, :2]), expected, atol=1e-7)
 
 
+def test_trees_sharpen_a_kernel_and_share_its_units_in_the_merged_model(problem):
+    data, kernel = problem.data, Kernel(ranked=True, local=False)
+    rows, held, width = data.training(0), data.held_out(0), data.X.shape[1]
+    y = data.y + 3.0 * (data.X[:, :1] > 0) * (data.X[:, 1:2] > 0)
+    smooth = kernel.fit(corner := problem.with_targets(y), rows, 0, [])
+    sharp = Trees(128, after=kernel).fit(corner, rows, 0, [smooth])
+    smooth_error, sharp_error = (
+        np.abs(y[held] - one.predict(data.X[held])).mean() for one in (smooth, sharp)
+    )
+    assert sharp_error < 0.6 * smooth_error
+
+    model, params = merge([*smooth.terms(), *sharp.terms()], width)
+    alone = merge(sharp.terms(), width)[0]
+    assert model == alone
+    both = smooth.predict(data.X) + sharp.predict(data.X)
+    np.testing.assert_allclose(predict(model, params, data.X), both, atol=1e-7)
+
+
 def test_trees_go_on_from_a_smaller_forest_as_if_without_a_stop(problem):
     rows = problem.data.training(0)
     first = Trees(32).fit(problem, rows, 0, [])

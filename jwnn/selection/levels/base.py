@@ -48,6 +48,10 @@ class Member(Protocol):
 
 
 class Learner(Hashable, Protocol):
+    @property
+    def family(self) -> Hashable:
+        """What it shares with those that differ from it only in size."""
+
     def fit(self, problem: Problem, rows: NDArray, seed: int, earlier: Sequence[Member]) -> Member:
         """On `rows`, which the `earlier` members have learnt too."""
 

@@ -117,9 +117,16 @@ class Layout(NamedTuple):
         return cost, np.concatenate([by_sharpness, by_deviations, common / 30])
 
 
-def learn(layout: Layout, rows: Rows, evaluations: int, logs: NDArray | None = None) -> NDArray:
-    """The logarithms with the most evidence, summed over blocks of rows to keep the cost linear."""
-    logs = layout.start() if logs is None else logs
+def learn(layout: Layout, rows: Rows) -> NDArray:
+    """The logarithms with the most evidence. Blocks are cut anew once it is known what is near."""
+    logs, is_cut = layout.start(), len(rows.y) > _BLOCK_ROWS and rows.local.size > 0
+    for evaluations in (20, 25, 30) if is_cut else (50,):
+        logs = improve(layout, rows, logs, evaluations)
+    return logs
+
+
+def improve(layout: Layout, rows: Rows, logs: NDArray, evaluations: int) -> NDArray:
+    """The evidence is summed over blocks of near rows, to keep the cost linear."""
     rows = rows.take(np.flatnonzero(rows.weights > rows.weights.max() / 1000))
     blocks = _blocks(rows.local * layout.covariance(logs).sharpness, _BLOCK_ROWS)
     if len(blocks) > _MOST_BLOCKS:

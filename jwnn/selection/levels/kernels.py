@@ -21,7 +21,6 @@ from jwnn.selection.view import HIGHEST_RANK, View
 
 _MOST_LOCAL, _MOST_BENT = 100, 48  # columns
 _MOST_CENTRES = 3000
-_EVALUATIONS = 50
 
 _NEURON = Neuron(units=31, levels=4)
 _SIZES = level_sizes(_NEURON.units - 1, _NEURON.levels)
@@ -34,6 +33,7 @@ _DILATIONS = 0.8 * _STEPS
 class Design(NamedTuple):
     """The columns of the view that each part reads."""
 
+    kernel: "Kernel"
     view: View
     straight: NDArray
     bent: NDArray  # by the neuron's wavelets
@@ -81,8 +81,17 @@ class Solved(NamedTuple):
 
         return np.vstack([chunk(own) for own in np.array_split(X, len(X) // 500 + 1)])
 
+    def left_out(self, problem: Problem, rows: NDArray) -> NDArray:
+        """For the `rows` that it has learnt, as if it had not learnt each in turn."""
+        X, y, weights = targets_of(problem, rows)
+        standard, centre, spread = standardised(y, weights)
+        found = evidence.left_out(self.covariance, self.design.rows(X, standard, weights))[0]
+        predicted = np.zeros_like(problem.data.y[rows])
+        predicted[problem.data.weights[rows] > 0] = centre + spread * found
+        return predicted
+
     def terms(self) -> list[Term]:
-        view, straight, bent, local, centre, spread = self.design
+        _, view, straight, bent, local, centre, spread = self.design
         slopes, bends = np.split(self.coefficients.T, [len(straight)], axis=1)
         slopes = slopes / spread[straight]
         line = {"bias": self.bias - slopes @ centre[straight], "linear": slopes}
@@ -112,12 +121,14 @@ class Kernel:
     ranked: bool
     local: bool
 
+    @property
+    def family(self) -> "Kernel":
+        return self
+
     def fit(self, problem: Problem, rows: NDArray, seed: int, earlier: Sequence[Member]) -> Solved:
         X, y, weights = targets_of(problem, rows)
         design = self.design(problem.view, X, y, weights, earlier)
-        logs = evidence.learn(
-            design.layout, design.rows(X, standardised(y, weights)[0], weights), _EVALUATIONS
-        )
+        logs = evidence.learn(design.layout, design.rows(X, standardised(y, weights)[0], weights))
         return solve(design, logs, X, y, weights, seed)
 
     def finish(self, problem: Problem, members: Sequence[Member], seed: int) -> list[Solved]:
@@ -133,6 +144,7 @@ class Kernel:
         relevance = relevance_of(earlier, X, y, weights)
         seen, none = view.ordinal if self.ranked else view.plain, np.zeros(0, int)
         return Design(
+            self,
             view,
             np.arange(X.shape[1]) if self.ranked else view.plain,
             view.strongest(view.ranks, relevance, _MOST_BENT) if self.ranked else none,

@@ -42,6 +42,10 @@ class Moved(NamedTuple):
 class Moving:
     model: Model
 
+    @property
+    def family(self) -> type:
+        return type(self.model)
+
     def fit(self, problem: Problem, rows: NDArray, seed: int, earlier: Sequence[Member]) -> Moved:
         view, data = problem.view, problem.data
         relevance = relevance_of(earlier, data.X[rows], data.y[rows], data.weights[rows])

@@ -1,8 +1,8 @@
 """The sharp level, grown by matching pursuit: each tree takes a small step on what is left."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,7 @@ from jwnn._support.shapes import Params
 from jwnn.models.base import FIXED
 from jwnn.models.tree import Tree
 from jwnn.selection.levels.base import MOST_ROWS, Member, Problem
+from jwnn.selection.levels.kernels import Kernel, Solved
 from jwnn.selection.merging import Term
 from jwnn.selection.runs import padded_size
 
@@ -30,6 +31,27 @@ class Forest(NamedTuple):
     edges: Params
     uses: NDArray  # how often each column has been cut
     fitted: NDArray  # for the rows that it has learnt
+    smooth: Solved | None  # that the trees add to
+
+    @classmethod
+    def seedling(cls, problem: Problem, rows: NDArray, smooth: Solved | None) -> Self:
+        """Without trees. They are to learn what `smooth` misses in rows that it has not seen."""
+        data = problem.data
+        y, none = data.y[rows], np.zeros((_DEPTH, 0))
+        is_centred = smooth is None and problem.shares is None
+        bias = np.average(y, axis=0, weights=data.weights[rows]) * is_centred
+        return cls(
+            bias,
+            np.zeros((len(bias), 2**_DEPTH, 0)),
+            {"inputs": none, "shifts": none, "sharpness": none},
+            np.zeros(data.X.shape[1]),
+            bias + np.zeros_like(y) if smooth is None else smooth.left_out(problem, rows),
+            smooth,
+        )
+
+    @property
+    def after(self) -> Kernel | None:
+        return self.smooth and self.smooth.design.kernel
 
     @property
     def relevance(self) -> NDArray:
@@ -38,12 +60,13 @@ class Forest(NamedTuple):
     def predict(self, X: NDArray) -> NDArray:
         chunks = np.array_split(X, len(X) * self.weights.size // 2**18 + 1)
         found = [Tree.respond(self.weights, self.edges, own[:, None]) for own in chunks]
-        return self.bias + np.vstack(found)
+        return self.bias + np.vstack(found) + (self.smooth.predict(X) if self.smooth else 0)
 
     def terms(self) -> list[Term]:
         trees = Tree(units=self.weights.shape[-1])
         params = {"weights": self.weights, FIXED: self.edges}
-        return [Term.constant(self.bias), Term(trees, params)]
+        below = self.smooth.terms() if self.smooth else []
+        return [*below, Term.constant(self.bias), Term(trees, params)]
 
 
 @dataclass(frozen=True)
@@ -51,13 +74,31 @@ class Trees:
     count: int
     step_size: float = 0.08
     softness: float = 0.015  # of an edge, as a share of its input's range
+    after: Kernel | None = None  # whose fit the trees sharpen; it must be among the earlier ones
+
+    @property
+    def family(self) -> "Trees":
+        return replace(self, count=0)
 
     def fit(self, problem: Problem, rows: NDArray, seed: int, earlier: Sequence[Member]) -> Forest:
-        """It goes on from the latest of the `earlier` forests."""
+        """It goes on from the latest of its `earlier` forests."""
+        forests = [one for one in earlier if isinstance(one, Forest) and one.after == self.after]
+        solved = (one for one in earlier if isinstance(one, Solved))
+        smooth = next((one for one in solved if one.design.kernel == self.after), None)
+        forest = forests[-1] if forests else Forest.seedling(problem, rows, smooth)
+        return self._grown(forest, problem, rows, seed)
+
+    def finish(self, problem: Problem, members: Sequence[Member], seed: int) -> list[Forest]:
+        rows = problem.data.training()[:MOST_ROWS]
+        if self.after is None:
+            return [self.fit(problem, rows, seed, [])]
+        by_fold = [one.smooth for one in cast(Sequence[Forest], members) if one.smooth]
+        whole = self.after.finish(problem, by_fold, seed)
+        return [self.fit(problem, rows, seed + index, [one]) for index, one in enumerate(whole)]
+
+    def _grown(self, forest: Forest, problem: Problem, rows: NDArray, seed: int) -> Forest:
         data, view, _, shares = problem
         X, y, weights = data.X[rows], data.y[rows], data.weights[rows]
-        forests = [one for one in earlier if isinstance(one, Forest)]
-        bias = np.average(y, axis=0, weights=weights) * (shares is None)
         low, span = X.min(0), np.ptp(X, axis=0)
         # Ranks spread the edges over the rows; the other columns reach into the tails.
         odds = (span > 0) / np.sqrt(np.bincount(view.groups))[view.groups] + 1e-30
@@ -81,13 +122,9 @@ class Trees:
             if shares is None
             else np.log(shares[1:] / shares[0] if outputs == 1 else shares, dtype="f4"),
         )
-        fitted, uses = (
-            (forests[-1].fitted, forests[-1].uses) if forests else (bias + 0 * y, 0 * span)
-        )
-        state = padded(fitted.T, outputs, size), padded(uses, width)
-        parts = [(forests[-1].weights, forests[-1].edges)] if forests else []
-        done = sum(own.shape[-1] for own, _ in parts)
-        for start in range(done, self.count, ROUND):
+        state = padded(forest.fitted.T, outputs, size), padded(forest.uses, width)
+        parts = [(forest.weights, forest.edges)]
+        for start in range(forest.weights.shape[-1], self.count, ROUND):
             draws = np.random.default_rng([seed, start]).random((ROUND, 2 * _EDGES + size), "f4")
             state, grown = _grow(
                 table, state, draws, np.float32(self.step_size), np.float32(self.softness)
@@ -101,10 +138,9 @@ class Trees:
             parts.append((values.astype(float), edges))
         values, edges = jax.tree.map(lambda *own: np.concatenate(own, axis=-1), *parts)
         fitted, uses = (np.asarray(own, float) for own in state)
-        return Forest(bias, values, edges, uses[: len(span)], fitted[:, : len(rows)].T)
-
-    def finish(self, problem: Problem, members: Sequence[Member], seed: int) -> list[Forest]:
-        return [self.fit(problem, problem.data.training()[:MOST_ROWS], seed, [])]
+        return forest._replace(
+            weights=values, edges=edges, uses=uses[: len(span)], fitted=fitted[:, : len(rows)].T
+        )
 
 
 class _Table(NamedTuple):
