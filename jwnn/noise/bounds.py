@@ -33,6 +33,10 @@ class Bounds(Component):
                 -_floor(-y, -ceilings, -between[~np.isin(between, floors)], -zero, reach),
             ]
         )
+        # Rows beyond a limit that were predicted there are no outliers, so they refute it.
+        beyond = [[1], [-1]] * (limits[:, None] - y)
+        refuted = np.count_nonzero(errors < beyond / 2, axis=1) >= _FEWEST_ROWS
+        limits = np.where(refuted, [-np.inf, np.inf], limits)
         if np.isinf(limits).all() or limits[0] >= limits[1]:
             return None
         knots = np.unique(np.quantile(predicted, np.linspace(0.02, 0.98, _KNOTS)))

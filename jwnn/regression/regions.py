@@ -22,6 +22,8 @@ from jwnn.selection.merging import Term, merge
 
 _MOST_REGIONS = 3
 _FEWEST_ROWS = 6
+_TURNS = 3
+_RUN_SHARE = 0.8  # of the rows in a band that are taken to be rejected
 _CHANCE = 1e-4  # that outliers are foretold as well as this
 _AGREEMENT = 8  # times the median error of the second fit
 _ROUGH, _SHARP = Trees(32, step_size=0.15), Trees(192, step_size=0.3, softness=0.003)
@@ -61,30 +63,23 @@ def without_regions(judge: Judge, problem: Problem, seed: int) -> tuple[Judge, P
 def _find_region(judge: Judge, problem: Problem, first: Pilot, seed: int) -> Region | None:
     """Of the rows that `first` rejects. `problem` has the same rows, in the view."""
     data, X = judge.data, problem.data.X
-    rows = data.training()
-    rejected = first.trust < 0.5
-    if rejected.sum() < _FEWEST_ROWS:
-        return None
-
+    rows, rejected = data.training(), first.trust < 0.5
     is_held = data.split.folds[rows] != NEVER
-    share = rejected.mean()
-    rough = _logits(_ROUGH, _labelled(problem, rejected, 1.0, share), seed)
-    # Positive where a row is rejected a third of the way from as often as others to always.
-    rough -= scipy.special.logit((1 + 2 * share) / 3) - scipy.special.logit(share)
-    foretold = _held_out(data, rough)[rows] > 0
-    hits = rejected[foretold & is_held]
-    if scipy.special.bdtrc(hits.sum() - 1, len(hits), share) > _CHANCE:
+    if rejected.sum() < _FEWEST_ROWS or not (found := _foretold(problem, rejected, seed)):
         return None
 
-    errors = np.zeros_like(data.y)
+    (agreeing, nearby), errors = found, np.zeros_like(data.y)
     errors[rows] = data.y[rows] - first.left_out
-    core = rows[rejected & foretold]
-    second = pilot(judge._replace(data=replace(data, y=errors)), problem, core, seed)
-    added = second.solved.predict(X)
-    added[core] = second.left_out
-    missed = np.abs(errors - added)[:, 0]
-    tolerance = np.minimum(_AGREEMENT * np.median(missed[core]), np.abs(errors[:, 0]) / 2)
-    agreeing = rejected & ((missed < tolerance) & (rough.max(0) > 0))[rows]
+    judge = judge._replace(data=replace(data, y=errors))
+    for turn in range(_TURNS):
+        if len(core := rows[agreeing]) < _FEWEST_ROWS:
+            return None
+        second = pilot(judge, problem, core, seed, vetted=turn > 0)
+        added = second.solved.predict(X)
+        added[core] = second.left_out
+        missed = np.abs(errors - added)[:, 0]
+        tolerance = np.minimum(_AGREEMENT * np.median(missed[core]), 0.9 * np.abs(errors[:, 0]))
+        agreeing = nearby & (missed < tolerance)[rows]
     # Rows that neither fit explains say nothing of where the region ends.
     explained = agreeing | ~rejected
     sides = _labelled(problem, agreeing, explained, share=0.5)
@@ -93,6 +88,41 @@ def _find_region(judge: Judge, problem: Problem, first: Pilot, seed: int) -> Reg
         return None
     gate = _SHARP.fit(sides, rows, seed, [])
     return Region(gate, second.solved, _opening(sharp)[:, None] * added)
+
+
+def _foretold(problem: Problem, rejected: NDArray, seed: int) -> tuple[NDArray, NDArray] | None:
+    """The `rejected` rows that their inputs give away, if those are more than chance would give.
+
+    With them come the rows that may belong too, such as those on the flanks of a peak.
+    """
+    data, rows, share = problem.data, problem.data.training(), rejected.mean()
+    labelled = _labelled(problem, rejected, 1.0, share)
+    # Where a row is rejected a third of the way from as often as others to always.
+    likely = scipy.special.logit((1 + 2 * share) / 3) - scipy.special.logit(share)
+    bands = [_band(labelled.data, data.training(fold)) for fold in range(data.fold_count)]
+    logits = np.where(bands, np.inf, _logits(_ROUGH, labelled, seed))
+    foretold = _held_out(data, logits)[rows] > likely
+    hits = rejected[foretold & (data.split.folds[rows] != NEVER)]
+    if scipy.special.bdtrc(hits.sum() - 1, len(hits), share) > _CHANCE:
+        return None
+    return rejected & foretold, logits.max(0)[rows] > np.where(rejected, likely, 0)
+
+
+def _band(data: Data, rows: NDArray) -> NDArray:
+    """Marks the stretch of one column in which `rows` are labelled most densely.
+
+    Trees miss a narrow one, since neither of its edges gains anything without the other.
+    """
+    X, labels = data.X[rows], data.y[rows, 0]
+    share = (labels.sum() + 1) / (len(rows) + 2)
+    nats = np.log(np.where(labels, _RUN_SHARE / share, (1 - _RUN_SHARE) / (1 - share)))
+    order = np.argsort(X, axis=0, kind="stable")
+    totals = np.cumsum(nats[order], axis=0)
+    rises = totals - np.minimum.accumulate(totals)
+    last, column = np.unravel_index(rises.argmax(), rises.shape)
+    first = min(totals[: last + 1, column].argmin() + 1, last)
+    low, high = X[order[[first, last], column], column]
+    return (low <= data.X[:, column]) & (data.X[:, column] <= high) & (low < high)
 
 
 def _labelled(problem: Problem, labels: NDArray, weights: NDArray | float, share: float) -> Problem:

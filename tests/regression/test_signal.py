@@ -70,19 +70,13 @@ def test_a_step_among_outliers_is_learnt():
 
 @long
 @clean_and_dirty
-@pytest.mark.parametrize(
-    "name",
-    ["ramp", "step", "corner", pytest.param("resonance", marks=missed("not always within 10 %"))],
-)
+@pytest.mark.parametrize("name", REGIMES)
 def test_a_small_regime_is_learnt_and_not_flagged(name, dirty):
     assert_learnt(REGIMES[name], dirty)
 
 
 @long
-@pytest.mark.parametrize(
-    "seed",
-    [*range(100, 107), pytest.param(107, marks=missed("a band among outliers")), *range(108, 112)],
-)
+@pytest.mark.parametrize("seed", range(100, 112))
 def test_regimes_of_any_shape_place_and_size(seed):
     rng = np.random.default_rng(seed)
     (a, b, *_), share, middle = rng.permutation(4), rng.uniform(0.04, 0.1), rng.uniform(0.3, 0.7, 2)
