@@ -5,10 +5,9 @@ from numpy.typing import NDArray
 
 from jwnn.noise.bounds import Bounds
 from jwnn.noise.distribution import Noise
-from jwnn.noise.fitting import Errors, Form, fit_noise, log_likelihoods
+from jwnn.noise.fitting import FOLDS, Errors, Form, cross_fitted, fit_noise, log_likelihoods
 
 _COMPARED_ROWS = 2000
-_FOLDS = 3
 _MOST_INPUTS = 8  # that σ varies with
 
 
@@ -23,25 +22,20 @@ def table_noise(
     The prediction is the last of the features. A richer form must gain a standard error.
     """
     compared, last = errors.take(slice(_COMPARED_ROWS)), errors.features.shape[1] - 1
-    fold = np.arange(len(compared.y)) % _FOLDS
 
     def likelihoods(form: Form) -> NDArray:
-        found = np.empty(len(fold))
-        for own in (fold == k for k in range(min(_FOLDS, len(fold)))):
-            noise = fit_noise(compared.take(~own), floor, form)
-            found[own] = log_likelihoods(noise, compared.take(own))
-        return found * compared.weights
+        return cross_fitted(compared, floor, form, log_likelihoods) * compared.weights
 
     gap_variances = np.full(last + 1, 0.03) if gap_variances is None else gap_variances
     best = Form(bounds=Bounds.fit(errors.y, errors.predicted, zero), gap_variances=gap_variances)
-    if len(fold) < 4 * _FOLDS:
+    if len(compared.y) < 4 * FOLDS:
         return fit_noise(errors, floor, best)
     loudest = [*_loudest_inputs(compared), last]
     changes: list[dict] = [{"varies_with": [last]}, {"skewed": True}, {"varies_with": loudest}]
     reached = likelihoods(best)
     for change in changes:
         gains = likelihoods(best._replace(**change)) - reached
-        if gains.mean() > gains.std() / np.sqrt(len(fold)):
+        if gains.mean() > gains.std() / np.sqrt(len(gains)):
             best, reached = best._replace(**change), reached + gains
     return fit_noise(errors, floor, best)
 

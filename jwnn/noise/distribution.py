@@ -22,6 +22,8 @@ class Noise(Component):
 
     Outliers are as likely above the prediction as below it, which tells them from a skewed tail.
     Those of the usual `sizes` have a log-normal class each, and the rest the mixture's wide tails.
+
+    Quantiles of the t are moved from the first row of `stretch` to the second.
     """
 
     level: Any
@@ -33,6 +35,7 @@ class Noise(Component):
     sizes: NDArray | None = None  # (2, classes): ln |error|, and the part of the outliers
     bounds: Bounds | None = None
     gap_variances: NDArray | None = None
+    stretch: NDArray | None = None
 
     def scale(self, features: NDArray) -> NDArray:
         """σ for each row."""
@@ -52,6 +55,9 @@ class Noise(Component):
         # The inverse is slow, and most rows ask for the same few tails.
         tails, index = np.unique(tail, return_inverse=True)
         distance = np.abs(scipy.special.stdtrit(self.mixture.degrees, tails))[index]
+        if self.stretch is not None:
+            within = np.clip(distance, *self.stretch[0, [0, -1]])
+            distance *= np.interp(within, *self.stretch) / within
         error = self.mode + distance * np.where(is_low, -1 / self.skew, self.skew)
         return np.clip(predicted + scale * error, *self.limits)
 

@@ -1,7 +1,7 @@
 """Fitting the noise model to held-out errors."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from jwnn.noise.bounds import Bounds
 from jwnn.noise.distribution import SIZE_SPREAD, Noise
 from jwnn.noise.mixture import LEAST_WIDTH, Mixture
 
+FOLDS = 3
 _DEGREES = (4.0, 6.0, 10.0, 30.0)
 _SKEWED_DEGREES = (2.5, 3.0, *_DEGREES)  # a log-normal tail is that long
 _STEPS = 30
@@ -39,6 +40,21 @@ class Form(NamedTuple):
     skewed: bool = False
     bounds: Bounds | None = None
     gap_variances: NDArray | None = None  # to start from
+
+    @classmethod
+    def of(cls, noise: Noise) -> Self:
+        varying = np.flatnonzero(noise.heights.any(1)).tolist()
+        return cls(varying, noise.skew != 1, noise.bounds, noise.gap_variances)
+
+
+def cross_fitted(
+    errors: Errors, floor: float, form: Form, measure: Callable[[Noise, Errors], NDArray]
+) -> NDArray:
+    """The `measure` of each row, under a noise model that was fitted to other rows."""
+    found, folds = np.empty(len(errors.y)), np.arange(len(errors.y)) % FOLDS
+    for own in (folds == fold for fold in range(FOLDS)):
+        found[own] = measure(fit_noise(errors.take(~own), floor, form), errors.take(own))
+    return found
 
 
 def fit_noise(errors: Errors, floor: float, form: Form) -> Noise:

@@ -11,6 +11,7 @@ from jwnn.data.dataset import Data
 from jwnn.data.summary import described
 from jwnn.models.vector import Flat
 from jwnn.noise.choosing import table_noise
+from jwnn.noise.conformal import widened
 from jwnn.noise.distribution import Noise
 from jwnn.noise.fitting import Errors
 from jwnn.noise.uncertainty import Posterior, Uncertainty, features
@@ -46,12 +47,14 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, findings: Findings)
         return tuple((values * data.scaling.y_spread).tolist())
 
     changes = shuffled_changes(data.X[rows[:10_000]], data.inputs, trained.predict)
-    findings = findings._replace(held_out=held_out)
-    uncertainty = _uncertainty(data, predicted, findings, _gap_variances(changes, data.inputs))
+    findings, judged = findings._replace(held_out=held_out), findings.data
+    final = predicted if held_out is None else trained.predict(judged.X[judged.all_held_out()])
+    gap_variances = _gap_variances(changes, data.inputs)
+    uncertainty = _uncertainty(data, predicted, findings, final, gap_variances)
     errors: list[tuple[float, ...] | None] = [None] * 3
     if held_out is not None:
-        errors = [in_user_units(error) for error in _errors(findings, trained, uncertainty)]
-        notes += _drift(findings.data, held_out, robust_error(data, rows, predicted))
+        errors = [in_user_units(error) for error in _errors(findings, final, uncertainty)]
+        notes += _drift(judged, held_out, robust_error(data, rows, predicted))
 
     flagged = uncertainty.outlier_probability(X, predicted, y) > 0.5
     sizes = np.abs(data.scaling.user_y(y))
@@ -88,28 +91,34 @@ def conclude(data: Data, trained: Trained, trainer: Trainer, findings: Findings)
 
 
 def _uncertainty(
-    data: Data, predicted: NDArray, findings: Findings, gap_variances: NDArray
+    data: Data, predicted: NDArray, findings: Findings, final: NDArray, gap_variances: NDArray
 ) -> Uncertainty:
-    """From the held-out errors, unless they are too few, or from a table with other noise."""
+    """From the held-out errors, unless they are too few, or from a table with other noise.
+
+    The `final` model's predictions for the held-out rows say which of them are inliers.
+    """
     judged, held_out, _, posteriors = findings
     rows, source, inflation = data.training(), data, np.ones(1)
+    explained = predicted
     if held_out is not None:
         held = judged.all_held_out()
         if judged.trainable.all() and len(held) >= min(_ENOUGH_ERRORS, len(rows)):
-            rows, source, predicted = held, judged, held_out
+            rows, source, predicted, explained = held, judged, held_out, final
         else:
             seen_error = np.maximum(robust_error(data, rows, predicted), 1e-12)
             inflation = np.clip(robust_error(judged, held, held_out) / seen_error, 1, 1e6)
     order = np.argsort(rows)  # a random one, where the held-out rows come fold after fold
-    rows, predicted = rows[order], predicted[order]
+    rows, predicted, explained = rows[order], predicted[order], explained[order]
     X, y, scaling = source.with_gaps(rows), source.y[rows], data.scaling
     # Predictions are moved away from the targets, since those must keep their bounds.
     further = predicted - (inflation - 1) * (y - predicted)
 
     def noise(k: int) -> Noise:
         errors = Errors(features(X, predicted[:, k]), y[:, k], further[:, k], source.weights[rows])
-        zero = scaling.standard_y(0.0)[k]
-        return table_noise(errors, scaling.noise_floor[k], zero, gap_variances[k])
+        floor, own = scaling.noise_floor[k], explained[:, k]
+        found = table_noise(errors, floor, scaling.standard_y(0.0)[k], gap_variances[k])
+        inliers = found.outlier_probability(y[:, k], own, found.scale(features(X, own))) < 0.5
+        return widened(found, errors, inliers, floor)
 
     noises = in_parallel(noise, range(y.shape[1]))
     return Uncertainty.around(data.X[data.training()[:10_000]], noises, posteriors)
@@ -122,7 +131,7 @@ def _gap_variances(changes: NDArray, inputs: Columns) -> NDArray:
     return variances
 
 
-def _errors(findings: Findings, trained: Trained, uncertainty: Uncertainty) -> list[NDArray]:
+def _errors(findings: Findings, final: NDArray, uncertainty: Uncertainty) -> list[NDArray]:
     """The model's and the line's RMSE over the held-out inliers, and the model's over all.
 
     A row that the final model explains is an inlier, however far its own fold missed it.
@@ -130,8 +139,7 @@ def _errors(findings: Findings, trained: Trained, uncertainty: Uncertainty) -> l
     data, held_out, linear, _ = findings
     assert held_out is not None
     rows = data.all_held_out()
-    X, final = data.with_gaps(rows), trained.predict(data.X[rows])
-    inliers = uncertainty.outlier_probability(X, final, data.y[rows]) < 0.5
+    inliers = uncertainty.outlier_probability(data.with_gaps(rows), final, data.y[rows]) < 0.5
     return [
         np.sqrt(
             np.average((data.y[rows] - own) ** 2, 0, counted * data.weights[rows, None] + 1e-300)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from jwnn.noise.bounds import Bounds
 from jwnn.noise.choosing import table_noise
+from jwnn.noise.conformal import widened
 from jwnn.noise.distribution import Noise
 from jwnn.noise.fitting import Errors
 from jwnn.noise.mixture import Mixture
@@ -32,6 +33,28 @@ def test_quantile_deviation_and_density_describe_one_distribution(mode, skew, de
     assert np.interp(noise.quantile(share, zero, one), y, below) == pytest.approx(share, abs=2e-3)
     squares = np.trapezoid(density * y**2, y)
     assert noise.deviation(zero, one) ** 2 == pytest.approx(squares, rel=0.01)
+
+
+@pytest.mark.parametrize("level", [0.8, 0.95])
+def test_intervals_are_widened_for_tails_longer_than_any_t(level):
+    y = X + 0.001 * NORMAL * np.exp(6 * CHANCE)
+    errors = Errors(X[:, None], y, X, np.ones(len(y)))
+    seen, new = errors.take(slice(1000)), errors.take(slice(1000, None))
+
+    def coverage(noise):
+        lower, upper = noise.interval(level, new.predicted, noise.scale(new.features))
+        return np.mean((lower <= new.y) & (new.y <= upper))
+
+    noise = table_noise(seen, floor=1e-6, zero=-9.0)
+    assert coverage(noise) < level - 0.02
+    assert coverage(widened(noise, seen, seen.weights > 0, 1e-6)) == pytest.approx(level, abs=0.02)
+
+
+def test_a_bound_falls_where_rows_beyond_it_are_predicted():
+    mean = np.where(CHANCE < 0.05, -3.0, X)
+    y = np.where(mean < 0, mean, np.abs(mean + 0.2 * NORMAL))
+    assert Bounds.fit(y, X, zero=0.0).limits[0] == 0
+    assert Bounds.fit(y, mean, zero=0.0) is None
 
 
 def test_plain_noise_gets_the_plain_form():

@@ -56,6 +56,7 @@ class HeteroscedasticNoise(Node):
     outlier_sizes: Array | None = None  # ln |error| of each class, and its part of the outliers
     bounds: TargetBounds | None = None
     gap_variances: Array | None = None  # what each missing feature adds to σ²
+    stretch: Array | None = None  # quantiles of the t, and where intervals put them
 
 
 class ParameterCovariance(Node):
