@@ -1,5 +1,7 @@
+import gc
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import jax
@@ -10,9 +12,17 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 
-# Commands must not write to the user's cache, in this process or in those that it starts.
-os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
-jax.config.update("jax_enable_compilation_cache", False)
+gc.set_threshold(100_000)  # JAX keeps millions of objects, and each full collection visits them
+
+
+def pytest_configure(config):
+    """Workers and the commands that they start share compiled programs, but not the user's."""
+    if not hasattr(config, "workerinput"):
+        folder = TemporaryDirectory(ignore_cleanup_errors=True)
+        config.add_cleanup(folder.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
+        jax.config.update("jax_compilation_cache_dir", folder.name)
 
 
 @pytest.fixture

@@ -85,6 +85,7 @@ def test_partial_fit_learns_classes_and_categories_that_the_first_row_lacks(wave
     assert estimator.score(X, labels) == 1
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", [WaveletRegressor, WaveletClassifier])
 def test_a_pipeline_is_searched_in_two_processes_and_pickled(kind, wave):
     y = wave.y if kind is WaveletRegressor else wave.y > 0.3

@@ -1,7 +1,6 @@
 """The command's cache of compiled programs."""
 
 import json
-import os
 import subprocess
 import sys
 
@@ -9,6 +8,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
 from jwnn.cli import cache, main
 
@@ -17,12 +17,16 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    """The cache, turned on, in a folder of the test's own."""
+    """The command's own cache, in a folder of the test's own."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
-    jax.config.update("jax_enable_compilation_cache", True)
+    shared = jax.config.jax_compilation_cache_dir
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
+    jax.config.update("jax_compilation_cache_dir", None)
     yield tmp_path / "cache" / "jwnn" / "programs"
-    jax.config.update("jax_enable_compilation_cache", False)
+    jax.config.update("jax_enable_compilation_cache", True)
+    jax.config.update("jax_compilation_cache_dir", shared)
+    reset_cache()
 
 
 def compute(shift=1.0):
@@ -37,6 +41,7 @@ def table(name, rows):
     return name
 
 
+@pytest.mark.long
 def test_a_fit_of_another_file_of_about_the_same_size_compiles_nothing(folder):
     program = """
 import json, sys, jax, jwnn.cli
@@ -48,8 +53,7 @@ print(json.dumps([events.count("cache_misses"), events.count("cache_hits")]))
 
     def misses_and_hits(rows):
         command = [sys.executable, "-c", program, table(f"{rows}.csv", rows)]
-        environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "true"}
-        done = subprocess.run(command, env=environment, capture_output=True, check=True)
+        done = subprocess.run(command, capture_output=True, check=True)
         return json.loads(done.stdout.splitlines()[-1])
 
     first, _ = misses_and_hits(1000)

@@ -146,6 +146,7 @@ def test_help_has_an_example(command, capsys):
     assert f"  jwnn {command} " in capsys.readouterr().out
 
 
+@pytest.mark.long
 def test_sweep_on_the_power_plant_table(jwnn_, data_folder):
     data = data_folder / "regression/power.csv"
     jwnn_(f"sweep {data} --target y --loss welsch huber cauchy --c 1 2 4 --seeds 2 -o m.npz")

@@ -37,10 +37,8 @@ def update_for_ever(path):
 
 
 @pytest.mark.parametrize("work", [save_for_ever, update_for_ever], ids=["save", "checkpoints"])
-def test_100_kills_at_random_moments_leave_a_model_that_loads(work, tmp_path, monkeypatch):
-    # Without its imports and compiled programs, each process would take seconds to begin saving.
-    monkeypatch.setenv("JAX_ENABLE_COMPILATION_CACHE", "true")
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "cache"))
+def test_100_kills_at_random_moments_leave_a_model_that_loads(work, tmp_path):
+    # Without its imports, each process would take seconds to begin saving.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["jwnn.storage", "jwnn.tables", "pytest"])
     path, rng = tmp_path / "model.npz", random.Random(0)

@@ -116,6 +116,7 @@ def test_old_faithful_has_two_peaks(data_folder):
     np.testing.assert_allclose(peaks, [54, 80], atol=2)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("method", ["k-means", "backpropagation"])
 def test_the_histogram_fit_is_a_true_density_and_stops_at_its_target(method):
     x = np.append(SIMPSON.rvs(100_000, random_state=0), 1e6)

@@ -44,6 +44,7 @@ def test_default_fit_ignores_outliers_and_survives_saving(tmp_path):
     np.testing.assert_array_equal(jwnn.load(tmp_path / "model.npz").predict(X), fitted.predict(X))
 
 
+@pytest.mark.long
 def test_sweep_over_the_cap():
     X, y = sample(chirp, 500)
     ranking = jwnn.sweep(X, y, "multiresolution", over={"units": [3, 30]}, validation=0.2)
@@ -102,6 +103,7 @@ def test_noise_buys_few_nodes():
     assert predicted.std() < 0.01
 
 
+@pytest.mark.long
 def test_several_outputs_of_eight_inputs():
     def truth(X):
         return np.c_[np.sin(4 * X[:, 1] * X[:, 6]), np.cos(9 * X[:, 3])]

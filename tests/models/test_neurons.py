@@ -71,6 +71,7 @@ def test_the_rules_are_the_published_ones(x64, trainer):
     np.testing.assert_allclose(weights(params["outer"]), w0, atol=1e-9)
 
 
+@pytest.mark.long
 def test_the_floor_keeps_many_synapses_from_overshooting():
     inputs = np.random.default_rng(0).uniform(-1, 1, (300, 60)).astype("f4")
     model = Neuron(units=4)
@@ -123,12 +124,14 @@ def test_least_squares_solves_the_neuron_and_refuses_the_double_one(x64):
         jwnn.run(DoubleNeuron(), LeastSquares(), jax.jit(DoubleNeuron().init)(KEY, X), X, Y)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("name", "published"), [("neuron", 0.0101), ("double-neuron", 0.0078)])
 def test_the_defaults_beat_the_published_errors(name, published, tmp_path):
     jwnn.save(jwnn.fit(X[:3000], Y[:3000], model=name, validation=0), tmp_path / "model.npz")
     assert rmse(Y[3000:], jwnn.load(tmp_path / "model.npz").predict(X[3000:])) < published
 
 
+@pytest.mark.long
 def test_the_default_double_neuron_ignores_noise_outliers_and_idle_inputs():
     rng = np.random.default_rng(5)
     inputs = rng.uniform(-1, 1, (1400, 8))

@@ -58,6 +58,7 @@ def test_it_grows():
     assert jwnn.metrics.rmse(y, jax.vmap(model.apply, (None, 0))(result.params, X)) < 0.15
 
 
+@pytest.mark.long
 def test_the_default_fits_eight_inputs_with_outliers():
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (1000, 8))

@@ -44,6 +44,7 @@ def test_a_product_of_many_wavelets_does_not_vanish(wavelet):
     assert np.median(jax.jit(jax.vmap(model.apply, (None, 0)))(params, X)) > 0.5
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("inputs", [1, 8])
 def test_the_default_learns_through_noise_and_outliers(inputs):
     rng = np.random.default_rng(inputs)
@@ -54,6 +55,7 @@ def test_the_default_learns_through_noise_and_outliers(inputs):
     assert rmse(truth[500:], fitted.predict(X[500:])) < 0.06
 
 
+@pytest.mark.long
 def test_the_morlet_ridge_network_reaches_the_surveys_error_on_sinc():
     x = np.linspace(-5, 5, 101)
     predict, _ = survey.learn(survey.MORLET, x, survey.sinc(x), seed=0)

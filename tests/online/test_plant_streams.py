@@ -67,7 +67,10 @@ def forecaster():
     return jwnn.identify(None, series(0, 300), lags=2, units=0)
 
 
-@pytest.mark.parametrize(("name", "system"), [("line", plants.resonance), ("ensemble", saturated)])
+@pytest.mark.parametrize(
+    ("name", "system"),
+    [("line", plants.resonance), pytest.param("ensemble", saturated, marks=pytest.mark.long)],
+)
 def test_more_rows_with_spikes_and_gaps_improve_the_free_run(name, system, request):
     before = request.getfixturevalue(name)
     u, y, _ = record(system, count=1500)

@@ -247,7 +247,7 @@ def test_a_lasting_shift_is_relearnt_and_the_shape_is_kept(settled, sigmas):
     assert after.summary.changes == (1,)
 
 
-@pytest.mark.parametrize("noise", [0.6, 0.1])
+@pytest.mark.parametrize("noise", [pytest.param(0.6, marks=pytest.mark.long), 0.1])
 def test_shift_new_function_and_no_change_against_their_yardsticks(noise):
     shift, change, none = np.mean([benchmark.change_ratios(noise, seed) for seed in range(4)], 0)
     assert shift < 1.5

@@ -184,6 +184,7 @@ print(json.dumps([sweep(), list(shards)]))
     assert (found, shards) == (table, [3])
 
 
+@pytest.mark.long
 def test_two_processes_share_the_runs_and_give_the_table_of_one(tmp_path, table):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
@@ -220,6 +221,7 @@ def ways(table):
     return {(row["steps"], row["precision"]) for row in table}
 
 
+@pytest.mark.long
 def test_a_large_sweep_takes_the_shortcut_and_says_so(any_size_is_large):
     X, y = noisy_ripple(5000)
     quick, exact = (

@@ -1,6 +1,7 @@
 """Every model with every trainer. New ones are picked up from the registries."""
 
 from functools import cache
+from itertools import product
 from tempfile import TemporaryDirectory
 
 import jax
@@ -31,9 +32,18 @@ REFUSED = {
 }
 
 
-def pairs(test):
-    test = pytest.mark.parametrize("trainer_name", Trainer.names())(test)
-    return pytest.mark.parametrize("model_name", MODELS)(test)
+def is_quick(model, trainer):
+    """Each model and each trainer is in a quick pair, and refusals cost nothing."""
+    return model == "elliptical" or trainer == "recursive" or (model, trainer) in REFUSED
+
+
+pairs = pytest.mark.parametrize(
+    ("model_name", "trainer_name"),
+    [
+        pytest.param(*pair, marks=[] if is_quick(*pair) else pytest.mark.long)
+        for pair in product(MODELS, Trainer.names())
+    ],
+)
 
 
 @pairs

@@ -81,7 +81,10 @@ def test_outputs_that_share_units_are_one_joint_update(x64):
     np.testing.assert_allclose(vector(result.params), expected, atol=1e-12)
 
 
-@pytest.mark.parametrize(("beta", "units", "bound"), [(1, 15, 0.055), (0.4, 45, 0.08)])
+@pytest.mark.parametrize(
+    ("beta", "units", "bound"),
+    [(1, 15, 0.055), pytest.param(0.4, 45, 0.08, marks=pytest.mark.long)],
+)
 def test_one_default_pass_is_accurate(beta, units, bound):
     def rmse(seed):
         X, y = noisy_ripple(beta=beta, seed=seed)
@@ -200,6 +203,7 @@ def test_blocks_equal_the_exact_step_for_a_linear_model(x64, dtype, outputs, blo
         np.testing.assert_allclose(own, expected, atol=1e4 * np.finfo(dtype).eps)
 
 
+@pytest.mark.long
 def test_blocks_are_as_accurate_as_the_exact_step():
     model = Elliptical()
 
@@ -241,6 +245,7 @@ def test_published_growth_adds_the_papers_unit_and_resets_the_covariance(x64):
     np.testing.assert_allclose(result.state.covariance, trainer.prior_variance * np.eye(25))
 
 
+@pytest.mark.long
 def test_default_growth_follows_signal_and_not_outliers():
     X, y = noisy_ripple(beta=0.4)
     model, noise = Elliptical(units=45), y - ripple(X, 0.4)
