@@ -34,7 +34,7 @@ class Bounds(Component):
             ]
         )
         # Rows beyond a limit that were predicted there are no outliers, so they refute it.
-        beyond = [[1], [-1]] * (limits[:, None] - y)
+        beyond = np.array([limits[0] - y, y - limits[1]])
         refuted = np.count_nonzero(errors < beyond / 2, axis=1) >= _FEWEST_ROWS
         limits = np.where(refuted, [-np.inf, np.inf], limits)
         if np.isinf(limits).all() or limits[0] >= limits[1]:
