@@ -34,6 +34,16 @@ def robust_rmse(
     return np.sqrt(np.average(np.minimum(sizes, cap) ** 2, axis=0, weights=weights))
 
 
+def scores(measured: NDArray, predicted: NDArray, floor: NDArray) -> dict[str, Any]:
+    """What a result's `score` gives, from tables without gaps."""
+    return {
+        "rows": len(measured),
+        "rmse": rmse(measured, predicted).tolist(),
+        "robust_rmse": robust_rmse(measured, predicted, floor=floor).tolist(),
+        "median_error": np.median(np.abs(measured - predicted), axis=0).tolist(),
+    }
+
+
 def trefferquote(series: ArrayLike, predicted: ArrayLike) -> Any:
     """The share of steps whose direction was predicted. `predicted[k]` is for `series[k]`."""
     direction, change = _moves(series, predicted)

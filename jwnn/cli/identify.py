@@ -25,9 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--max-history",
         type=int,
-        default=50,
         metavar="N",
-        help="the most past samples that a simulation will start from (default: 50)",
+        help="the most past samples that a run will start from (default: 50, plus a dead time)",
     )
     add("-o", "--output", metavar="MODEL", help="the model file to write")
     training.add_common(parser)

@@ -20,9 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--warmup",
         type=int,
-        default=50,
         metavar="N",
-        help="rows whose outputs are read; with 0 the plant starts at rest (default: 50)",
+        help="rows whose outputs are read; 0 starts at rest (default: 50, plus a dead time)",
     )
     records.add_results(parser, "draw the run beside the table's outputs")
 
@@ -31,6 +30,8 @@ def run(arguments: Namespace) -> None:
     from pandas import DataFrame
 
     plant, warmup = records.load_plant(arguments), arguments.warmup
+    if warmup is None:
+        warmup = max(50, getattr(plant.summary, "warmup", 0))
     if warmup < 0:
         raise InputError(f"--warmup must be 0 or more, but it is {warmup}.")
     u, y, time = records.read_for(plant, arguments, outputs=bool(warmup or arguments.plot))

@@ -47,10 +47,14 @@ class Group(Component):
         return int(self.taps.max(initial=0)) // max(len(self.delays), 1) + 1
 
     @property
+    def lags(self) -> int:
+        return -(-self.model.order // self.model.outputs)
+
+    @property
     def history(self) -> int:
         """The fewest samples from which the state can be found."""
-        lags = -(-self.model.order // self.model.outputs)
-        return max(lags, self.span - 1) if isinstance(self.model, Narx) else lags + self.span - 1
+        is_narx = isinstance(self.model, Narx)
+        return max(self.lags, self.span - 1) if is_narx else self.lags + self.span - 1
 
 
 class Ensemble(Component):
@@ -58,6 +62,7 @@ class Ensemble(Component):
 
     groups: tuple[Group, ...]
     warmup: int = static()
+    lead: int = static(default=0)  # as in `Signals`
 
     @classmethod
     def of_trials(cls, trials: Sequence[Trial], signals: Signals) -> Self:
@@ -73,7 +78,8 @@ class Ensemble(Component):
             return Group(size.model(signals), stacked, size.delays)
 
         kinds = dict.fromkeys((trial.structure.form, trial.structure.delays) for trial in trials)
-        return cls(tuple(map(group, kinds)), signals.warmup)
+        lead = min(signals.lead, max(max(delays, default=0) for _, delays in kinds))
+        return cls(tuple(map(group, kinds)), signals.warmup, lead)
 
     @property
     def span(self) -> int:
@@ -81,7 +87,13 @@ class Ensemble(Component):
 
     @property
     def history(self) -> int:
-        return min(max(group.history for group in self.groups), self.warmup)
+        needs = (max(group.lags, group.history - self.lead) for group in self.groups)
+        return min(max(needs), self.warmup)
+
+    @property
+    def reach(self) -> int:
+        """The most past samples that a start reads."""
+        return self.lead + self.warmup
 
     @property
     def members(self) -> int:
@@ -103,7 +115,9 @@ class Ensemble(Component):
         states, outputs = [window.drive[count - 1, : (self.span - 1) * self.inputs]], []
         steps = jnp.arange(len(known), dtype=count.dtype)
         for group in self.groups:
-            trust = jnp.where((known >= group.span)[:, None], window.trust, 0)
+            # With less of the past than a long dead time, the first input stands for earlier ones.
+            is_read = (known >= group.span) | (known[-1] < group.history)
+            trust = jnp.where(is_read[:, None], window.trust, 0)
             if isinstance(group.model, Narx):
                 opening = steps < group.model.order // self.outputs
                 trust = jnp.where(opening[:, None], 1, window.trust)

@@ -15,13 +15,13 @@ from jwnn.identification.folds import make_folds
 from jwnn.identification.forecast_errors import ForecastErrors
 from jwnn.identification.generations import try_structures
 from jwnn.identification.members import select
-from jwnn.identification.plans import Options, make_plan
+from jwnn.identification.plans import MOST_HISTORY, Options, make_plan
 from jwnn.identification.records import Records, prepare_records
 from jwnn.identification.result import Dynamics
 from jwnn.identification.structures import FORMS
 from jwnn.identification.summary import PlantSummary
 
-_MOST = {"max_history": 1000, "lags": 100, "input_lags": 100, "order": 20, "units": 200}
+_MOST = {"max_history": MOST_HISTORY, "lags": 100, "input_lags": 100, "order": 20, "units": 200}
 
 
 def identify(
@@ -31,7 +31,7 @@ def identify(
     records: Sequence[Sequence[Any]] | None = None,
     dt: float | None = None,
     time: Any = None,
-    max_history: int = 50,
+    max_history: int | None = None,
     form: str | None = None,
     lags: int | None = None,
     input_lags: int | None = None,
@@ -45,7 +45,8 @@ def identify(
     """Find a model that simulates `y` from `u`, or that forecasts `y` if `u` is None.
 
     `records` is a list of `(u, y)` or `(u, y, time)`. NaN marks a gap. `max_history` is the most
-    past samples that a simulation will be given. Whatever is None among `form` ("narx" or
+    past samples that a simulation will be given: 50 and any long dead time, unless it is set.
+    Whatever is None among `form` ("narx" or
     "state-space"), `lags` and `input_lags` (of a NARX model), `order` (of a state-space model),
     `delay`, `units` and `polynomial` is chosen on the free-run error of held-out blocks.
     """
@@ -60,6 +61,7 @@ def identify(
     plan, seed = make_plan(data, options, max_history), checked_seed(seed)
     note(*data.notes)
 
+    data = data.after(plan.signals.lead)
     folds = make_folds(data, plan)
     found = try_structures(folds, plan, seed, stage(progress, 0, 0.7))
     chosen = select(found, stage(progress, 0.7, 0.95))
@@ -85,7 +87,7 @@ def identify(
         units=best.units,
         dt=data.dt,
         history=ensemble.history,
-        warmup=ensemble.warmup,
+        warmup=ensemble.reach,
         validation=f"{runs} on {held} samples, in {len(folds)} fold(s) of blocks",
         held_out_error=tuple((chosen.held_out_error * data.scaling.y_spread).tolist()),
         linear_error=tuple((chosen.linear_error * data.scaling.y_spread).tolist()),
@@ -110,7 +112,7 @@ def identify(
 
 def check_counts(**counts: Any) -> None:
     for name, count in counts.items():
-        if count is not None or name == "max_history":
+        if count is not None:
             require_count(name, count, least=int(name != "units"), most=_MOST[name])
 
 

@@ -1,18 +1,19 @@
-"""A plant at rest, and the linear system that describes small moves around that point."""
+"""The linear system that describes a plant's small moves around a point."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import jax
-import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from numpy.typing import NDArray
 
-Step = Callable[[jax.Array, jax.Array], tuple[jax.Array, jax.Array]]
+from jwnn._support import compiling
+from jwnn.identification.ensemble import Ensemble
 
-_NEWTON_STEPS = 60
-_RESPONSE_STEPS = 300
-_NEGLIGIBLE = 0.01  # of the largest Hankel singular value
+_DOUBLINGS = 20  # of the horizon, at most
+_EARLY = 8  # doublings, within which a response is compared with its size at their end
+_SHAPE, _GAIN = 0.02, 0.003  # by which a reduced step response may be off: on its way, and at last
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Linearization:
     dt: float
     u: NDArray
     y: NDArray
+    settles: bool  # whether a simulation with `u` held comes to rest at this point
 
     @property
     def poles(self) -> NDArray:
@@ -36,51 +38,78 @@ class Linearization:
         poles = np.linalg.eigvals(self.A).astype(complex)
         return poles[np.argsort(-np.abs(poles), kind="stable")]
 
+    @property
+    def gains(self) -> NDArray:
+        """How far each output's rest moves with each input, (outputs, inputs)."""
+        return self.response(np.zeros(1))[0].real
+
+    def response(self, frequencies: NDArray) -> NDArray:
+        """Complex, (frequencies, outputs, inputs), for frequencies in cycles per unit of `dt`."""
+        z = np.exp(2j * np.pi * self.dt * np.reshape(frequencies, (-1, 1, 1)))
+        return self.C @ np.linalg.solve(z * np.eye(len(self.A)) - self.A, self.B[None]) + self.D
+
     def __iter__(self) -> Iterator[NDArray]:
         return iter((self.A, self.B, self.C, self.D))
 
 
-def rest(step: Step, state: NDArray, u: NDArray) -> NDArray:
-    """The state near `state` that `u` leaves unchanged, or most nearly so. Call in float64."""
-
-    @jax.jit
-    def drift(state: jax.Array) -> tuple[jax.Array, jax.Array]:
-        moved = step(state, jnp.asarray(u))[0] - state
-        return moved, jax.jacfwd(lambda state: step(state, jnp.asarray(u))[0] - state)(state)
-
-    (moved, slope), size = jax.device_get(drift(state)), 1.0
-    for _ in range(_NEWTON_STEPS):
-        # An integrator rests anywhere, so its direction is left alone.
-        trial = state - size * np.linalg.lstsq(slope, moved, rcond=1e-4)[0]
-        found = jax.device_get(drift(trial))
-        if np.linalg.norm(found[0]) < np.linalg.norm(moved):
-            state, (moved, slope), size = trial, found, min(2 * size, 1)
-        else:
-            size /= 4
-    return state
-
-
-def matrices(step: Step, state: NDArray, u: NDArray) -> list[NDArray]:
-    """A, B, C and D. Call in float64."""
-    return jax.tree.leaves(jax.device_get(jax.jit(jax.jacfwd(step, (0, 1)))(state, u)))
+@compiling.jit
+def matrices(ensemble: Ensemble, state: Array, u: Array) -> tuple[Array, list[Array]]:
+    """The output, and A, B, C and D. Call in float64."""
+    return ensemble.step(state, u)[1], jax.tree.leaves(jax.jacfwd(ensemble.step, (0, 1))(state, u))
 
 
 def reduced(A: NDArray, B: NDArray, C: NDArray, least: int) -> tuple[NDArray, NDArray, NDArray]:
-    """Balanced truncation to `least` states or more. Its horizon is finite, for integrators.
+    """Balanced truncation to the fewest states, from `least`, that keep every step response.
 
     Members of an ensemble hold nearly the same modes several times over.
     """
-    reached, seen = [B], [C]
-    for _ in range(_RESPONSE_STEPS):
-        if np.abs(reached[-1]).max() > 1e4 * np.abs(B).max() and len(reached) > len(A):
-            break
-        reached.append(A @ reached[-1])
-        seen.append(seen[-1] @ A)
-    steer = np.transpose(np.linalg.qr(np.hstack(reached).T, mode="r"))
-    observe = np.linalg.qr(np.vstack(seen), mode="r")
-    left, sizes, right = np.linalg.svd(observe @ steer)
-    order = max(least, np.sum(sizes > _NEGLIGIBLE * sizes[0]))
-    order = min(order, np.sum(sizes > 1e-10 * sizes[0]))
-    into = (left[:, :order] / np.sqrt(sizes[:order])).T @ observe
-    back = steer @ right[:order].T / np.sqrt(sizes[:order])
-    return into @ A @ back, into @ B, C @ back
+    seen = C.any(0)
+    for _ in A:  # a member that the interquartile mean leaves out may even have diverged
+        seen = seen | A[seen].any(0)
+    A, B, C = A[seen][:, seen], B[seen], C[:, seen]
+    powers = _powers(A, _DOUBLINGS)
+    # The horizon is finite, for integrators and unstable plants.
+    powers = powers[: np.argmin([*(np.abs(powers).max((1, 2), initial=0) < 1e6), False])]
+    steer, observe = B.T, C
+    for power in powers:
+        steer, observe = _doubled(steer, power.T), _doubled(observe, power)
+    left, sizes, right = np.linalg.svd(observe @ steer.T)
+    most = np.count_nonzero(sizes > 1e-13 * sizes.max(initial=0))
+    into = (left[:, :most] / np.sqrt(sizes[:most])).T @ observe
+    back = steer.T @ right[:most].T / np.sqrt(sizes[:most])
+
+    wanted = _steps(powers, B, C)
+    reached = np.maximum.accumulate(np.abs(wanted))
+    tolerance = _SHAPE * np.maximum(reached, reached[: _EARLY + 1][-1])
+    tolerance[-1] = _GAIN * np.maximum(np.abs(wanted[-1]), reached[-1] / 100)
+    A, B, C = into @ A @ back, into @ B, C @ back
+
+    def suffices(n: int) -> bool:
+        found = _steps(_powers(A[:n, :n], len(powers)), B[:n], C[:, :n])
+        return bool(np.all(np.abs(found - wanted) <= tolerance + 1e-9))
+
+    order = next(filter(suffices, range(least, most)), most)
+    return A[:order, :order], B[:order], C[:, :order]
+
+
+def _doubled(root: NDArray, power: NDArray) -> NDArray:
+    """The square root of a Gramian over twice the horizon."""
+    return np.asarray(np.linalg.qr(np.vstack([root, root @ power]), mode="r"))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _powers(A: NDArray, count: int) -> NDArray:
+    """A, A², A⁴ and so on."""
+    powers = [A]
+    while len(powers) < count:
+        powers.append(powers[-1] @ powers[-1])
+    return np.array(powers)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _steps(powers: NDArray, B: NDArray, C: NDArray) -> NDArray:
+    """The step responses after 1, 2, 4 and more samples."""
+    states = [B]
+    for power in powers:
+        states.append(states[-1] + power @ states[-1])
+    return C @ np.array(states)

@@ -7,7 +7,8 @@ import numpy as np
 
 from jwnn._support.errors import InputError
 from jwnn.data.lags import period, runs
-from jwnn.identification.realisation import likely_delays, likely_lags
+from jwnn.identification.delays import likely_delays
+from jwnn.identification.realisation import likely_lags
 from jwnn.identification.records import Records
 from jwnn.identification.segments import ALL
 from jwnn.identification.structures import FORMS, NARX, STATE_SPACE, Signals, Structure
@@ -15,6 +16,9 @@ from jwnn.identification.structures import FORMS, NARX, STATE_SPACE, Signals, St
 SERIES_HORIZON = 10
 LONG = 5000  # samples, from which a record bears larger models and needs only one fold
 _FEWEST_IN_A_RUN = 12
+MOST_HISTORY = 1000
+_USUAL_HISTORY = 50
+_MOST_DELAYS = 6000  # that are tried, for all inputs together
 
 
 class Options(NamedTuple):
@@ -155,25 +159,26 @@ class Plan(NamedTuple):
         return [one for one in wanted if any(size.holds(one) for size in self.capacities)]
 
 
-def make_plan(records: Records, options: Options, max_history: int) -> Plan:
-    inputs, outputs, samples = records.u.shape[1], records.y.shape[1], int(records.live.sum())
-    lengths = np.diff(runs(records.live)).ravel()
-    usual_run = int(np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf"))
-    reach = max(options.delays or (0,)) + max(
-        options.lags or 1, options.input_lags or 1, -(-(options.order or 1) // outputs)
-    )
-    if reach > max_history:
-        raise InputError(
-            f"The lags and the delay reach {reach} samples back, so max_history must be at least "
-            f"that, but it is {max_history}."
+def make_plan(records: Records, options: Options, max_history: int | None) -> Plan:
+    inputs, outputs = records.u.shape[1], records.y.shape[1]
+    samples, usual_run = _lengths(records)
+    lags = max(options.lags or 1, options.input_lags or 1, -(-(options.order or 1) // outputs))
+    reach, most_history = max(options.delays or (0,)) + lags, max_history or MOST_HISTORY
+    _require_room(reach, most_history, samples, usual_run)
+    warmup = max(lags, min(max_history or _USUAL_HISTORY, usual_run // 3, samples // 12))
+
+    delays, near = [options.delays or (0,) * inputs], min(warmup - lags, warmup * 2 // 3)
+    if inputs and not options.delays:
+        far = min(
+            most_history * 9 // 10 - lags, usual_run // 4, samples // 8, _MOST_DELAYS // inputs
         )
-    if usual_run < max(_FEWEST_IN_A_RUN, 3 * reach) or samples < 8 * reach:
-        raise InputError(
-            f"The record is too short or too broken: it has {samples} usable samples, typically "
-            f"{usual_run} in a row, and needs {max(_FEWEST_IN_A_RUN, 3 * reach)} in a row and "
-            f"{8 * reach} in all. Fill the gaps in the inputs, or use fewer lags."
-        )
-    warmup = max(reach, min(max_history, usual_run // 3, samples // 12))
+        likely = np.array(likely_delays(records, near, far))
+        nearby = (likely, np.maximum(likely - 1, 0), likely // 2)
+        delays = list(dict.fromkeys([*delays, *(tuple(one.tolist()) for one in nearby)]))
+    dead_time = int(np.max(delays, initial=0))
+    lead = dead_time if dead_time > near else 0
+    warmup, (samples, usual_run) = min(warmup, most_history - lead), _lengths(records.after(lead))
+
     most_lags = max(1, min(warmup // 2 if inputs else warmup, samples // (15 * outputs)))
     if inputs:
         sizes = _plant_sizes(inputs, outputs, samples, most_lags, warmup)
@@ -184,20 +189,34 @@ def make_plan(records: Records, options: Options, max_history: int) -> Plan:
             sizes.append(Structure(NARX, seasonal, 0, 2, 4))
     forms = _forms(options, inputs)
     capacities = tuple(options.applied(one) for one in sizes if one.form in forms)
-    if not inputs:
-        warmup = capacities[-1].order
-
-    delays = [options.delays or (0,) * inputs]
-    if inputs and not options.delays:
-        likely = np.array(likely_delays(records, max(0, min(warmup - reach, warmup * 2 // 3))))
-        nearby = (likely, np.maximum(likely - 1, 0), likely // 2)
-        delays = list(dict.fromkeys([*delays, *(tuple(one.tolist()) for one in nearby)]))
+    signals = Signals(inputs, outputs, warmup if inputs else capacities[-1].order, lead)
     horizon = ALL if inputs else SERIES_HORIZON
-    signals = Signals(inputs, outputs, warmup)
     repeat = period(records.u, 20 * warmup) if inputs else None
     return Plan(
         signals, options, capacities, delays, horizon, samples, usual_run, repeat or samples
     )
+
+
+def _lengths(records: Records) -> tuple[int, int]:
+    """Of all runs together, and of the one that the median sample lies in."""
+    lengths = np.diff(runs(records.live)).ravel()
+    return int(lengths.sum()), int(
+        np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf")
+    )
+
+
+def _require_room(reach: int, most_history: int, samples: int, usual_run: int) -> None:
+    if reach > most_history:
+        raise InputError(
+            f"The lags and the delay reach {reach} samples back, so max_history must be at least "
+            f"that, but it is {most_history}."
+        )
+    if usual_run < max(_FEWEST_IN_A_RUN, 3 * reach) or samples < 8 * reach:
+        raise InputError(
+            f"The record is too short or too broken: it has {samples} usable samples, typically "
+            f"{usual_run} in a row, and needs {max(_FEWEST_IN_A_RUN, 3 * reach)} in a row and "
+            f"{8 * reach} in all. Fill the gaps in the inputs, or use fewer lags."
+        )
 
 
 def _plant_sizes(

@@ -80,32 +80,6 @@ def rebalanced(linear: NDArray, bias: NDArray, states: NDArray, outputs: NDArray
     return System(linear, bias, gain)
 
 
-def likely_delays(records: Records, longest: int) -> tuple[int, ...]:
-    """For each input in turn, the delay at which a short ARX model errs least, by BIC."""
-    inputs = records.u.shape[1]
-    lags = int(np.clip(records.live.sum() // (30 * (inputs + records.y.shape[1])), 1, 4))
-    rows = _rows(records, records.live, longest + lags)[:5000]
-    if len(rows) < 5 * lags * (inputs + records.y.shape[1]):
-        return (0,) * inputs
-    past = lagged(records.y, range(1, lags + 1))[rows]
-
-    def cost(delays: list[int]) -> float:
-        Z = with_constant(past, drives(records.u[: rows[-1] + 1], delays, lags * inputs, rows))
-        errors = records.y[rows] - Z @ regress(Z, records.y[rows], 1e-10)
-        return len(rows) * np.log(np.mean(errors**2, axis=0) + 1e-20).sum()
-
-    delays = [0] * inputs
-    for index in range(inputs):
-        costs = np.array(
-            [cost([*delays[:index], delay, *delays[index + 1 :]]) for delay in range(longest + 1)]
-        )
-        # Several windows hold the same response. The last of them starts where it starts.
-        close = np.flatnonzero(costs < costs.min() + 2 * np.log(len(rows)))
-        informative = costs.max() > costs.min() + 6 * np.log(len(rows))
-        delays[index] = int(close[close < costs.argmin() + lags][-1]) if informative else 0
-    return tuple(delays)
-
-
 def likely_lags(records: Records, most: int) -> int:
     """The order of the autoregression with the least BIC."""
     rows = _rows(records, records.live, most)

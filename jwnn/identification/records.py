@@ -1,8 +1,8 @@
 """The user's records, checked, put on one time axis, screened and standardised."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from jwnn._support.errors import InputError
 from jwnn.data import stamps as sampling
 from jwnn.data.columns import Columns
 from jwnn.data.intake import learn_targets
-from jwnn.data.lags import runs
+from jwnn.data.lags import age, runs
 from jwnn.data.scaling import Scaling, find_scaling
 from jwnn.data.spikes import screen
 
@@ -40,6 +40,10 @@ class Records:
     rows_used: int
     rows_skipped: int
     notes: tuple[str, ...]
+
+    def after(self, lead: int) -> Self:
+        """With the first samples of each run as no more than the past of later inputs."""
+        return replace(self, live=age(self.live) >= lead)
 
     def sample(self) -> NDArray:
         """Inputs and trusted outputs: all of a short record, or segments of a long one."""

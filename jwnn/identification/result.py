@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jax import Array
 from numpy.typing import NDArray
 
@@ -21,14 +22,22 @@ from jwnn.data.scaling import Scaling
 from jwnn.data.spikes import screen, spike_probability
 from jwnn.data.stamps import as_seconds, on_grid, placed
 from jwnn.identification import linearizing
+from jwnn.identification.batches import roll
 from jwnn.identification.ensemble import Ensemble
 from jwnn.identification.forecast_errors import ForecastErrors
 from jwnn.identification.linearizing import Linearization
 from jwnn.identification.records import encode_inputs, find_live
+from jwnn.identification.resting import Rest
 from jwnn.identification.runner import Runner, beyond
 from jwnn.identification.summary import PlantSummary
+from jwnn.metrics import scores
 
 MOST_STEPS = 10_000_000
+_UNSTABLE = "A simulation does not settle at this rest point: it is unstable, or very slow."
+_NO_REST = (
+    "The plant has no rest point at this input: it drifts or oscillates. The result describes the "
+    "state that moves least, and its gains mean nothing."
+)
 
 
 class Band(NamedTuple):
@@ -70,17 +79,20 @@ class Dynamics(JobResult):
             raise InputError(f"y_start has {len(y_start)} rows, but u has only {len(u)}.")
         rows = self._places(time, len(u))
         u, y_start = on_grid(u, rows), _without_empty_end(on_grid(y_start, rows[: len(y_start)]))
+        runner, later = self._runner, u[len(y_start) :]
         state = (
-            self._runner.started(u, y_start).states
-            if len(y_start)
-            else self._runner.at_rest(u[0])[None]
+            runner.started(u, y_start).states if len(y_start) else runner.at_rest(u[0]).state[None]
         )
-        free = self._runner.free_run(state, u[len(y_start) :])
+        free = runner.free_run(state, later)
+        doubt = np.zeros((len(u), free.shape[1]))
+        if level is not None:
+            doubt[len(y_start) :] = runner.extrapolated(state, later, free)
         # Without the forecast's correction, the first steps are no surer than later ones.
         horizons = np.arange(1 - len(y_start), len(free) + 1).clip(
             len(self.forecast_errors.carry) + 1
         )
-        return self._result(np.vstack([interpolated(y_start), free])[rows], horizons[rows], level)
+        whole = np.vstack([interpolated(y_start), free])
+        return self._result(whole[rows], horizons[rows], level, doubt[rows])
 
     def forecast(
         self,
@@ -102,7 +114,8 @@ class Dynamics(JobResult):
         started = self._runner.started(u, y)
         free = self._runner.free_run(started.states, u[len(y) :])
         predicted = self.forecast_errors.corrected(free[None], started.errors)[0]
-        return self._result(predicted[-steps:], np.arange(len(free))[-steps:] + 1, level)
+        doubt = self._runner.extrapolated(started.states, u[len(y) :], free)[-steps:]
+        return self._result(predicted[-steps:], np.arange(len(free))[-steps:] + 1, level, doubt)
 
     def predict(
         self, u: Any, y: Any, steps: int = 1, level: float | None = None, time: Any = None
@@ -111,6 +124,40 @@ class Dynamics(JobResult):
         u, y, rows = self._record(u, y, time)
         predicted = self._runner.ahead(u, y, _checked_steps(steps))[rows]
         return self._result(predicted, np.full(len(rows), steps), level)
+
+    def replay(
+        self, u: Any, y: Any, warmup: int | None = None, level: float = 0.95, time: Any = None
+    ) -> Band:
+        """What the model makes of a record: a free run, or for a series the next sample.
+
+        It is NaN in the `warmup`, which is by default as long as the model can use.
+        """
+        if not self.inputs.used:
+            return self.predict(u, y, 1, level, time)
+        measured = self.targets.encode(y, "y")
+        encode_inputs(self.inputs, u, len(measured))
+        if warmup is None:
+            warmup = int(np.isfinite(measured).any(1).argmax()) + self.summary.warmup
+        require_count("warmup", warmup, least=0)
+        band = self.simulate(u, measured[:warmup], level, time)
+        for part in band:
+            part[:warmup] = np.nan
+        return band
+
+    def score(self, u: Any, y: Any, warmup: int | None = None, time: Any = None) -> dict[str, Any]:
+        """The rows that `replay` predicts, each output's errors, and its 95 % band's coverage."""
+        measured = self.targets.encode(y, "y")
+        band = np.reshape(self.replay(u, y, warmup, time=time), (3, *measured.shape))
+        compared = np.isfinite(measured - band[0]).all(1)
+        if not compared.any():
+            raise InputError(
+                f"None of the {len(measured)} rows has its outputs and lies after the warm-up, "
+                "so there is nothing to score."
+            )
+        (predicted, lower, upper), measured = band[:, compared], measured[compared]
+        covered = (lower <= measured) & (measured <= upper)
+        figures = scores(measured, predicted, self.scaling.noise_floor * self.scaling.y_spread)
+        return figures | {"coverage": covered.mean(0).tolist()}
 
     def tabulate(self, band: Band) -> dict[str, NDArray]:
         """The columns that `jwnn simulate` and `jwnn forecast` write."""
@@ -142,10 +189,22 @@ class Dynamics(JobResult):
     def rest(self, u: Any = None, y: Any = None) -> NDArray:
         """The state, for `step`, that a constant `u` leads to: by default, its training mean.
 
-        Where there are many such states, as for an integrator, `y` picks the nearest.
+        The way there starts at `y`, which matters where there are many such states.
         """
-        near = None if y is None else self._standard_y(np.reshape(y, (1, -1)))
-        return self._runner.at_rest(self._one_input(u), near)
+        return self._rest(u, y).state
+
+    def static_curve(self, u: Any) -> NDArray:
+        """The output that each row of `u` leads to if it is held; NaN where it does not settle."""
+
+        def settled(point: NDArray) -> NDArray:
+            state, settles, _ = self._runner.at_rest(point)
+            output = roll(self.ensemble, state[None], point[None, None])[1][0, 0]
+            return np.where(settles, output, np.nan)
+
+        outputs = np.reshape(
+            list(map(settled, self._standard_u(u, None))), (-1, self.ensemble.outputs)
+        )
+        return self._result(outputs, np.zeros(0), None)
 
     @property
     def step(self) -> Callable[[Array, Array], tuple[Array, Array]]:
@@ -163,29 +222,28 @@ class Dynamics(JobResult):
     def linearize(self, u: Any = None, y: Any = None) -> Linearization:
         """The linear system that describes small moves around `rest(u, y)`."""
         scaling, ensemble = self.scaling, self.ensemble
-        point, state = self._one_input(u), self.rest(u, y)
+        point, (state, settles, exists) = self._one_input(u), self._rest(u, y)
+        # With no input to weigh the members' modes, the best stands in.
+        ensemble, state = (ensemble, state) if ensemble.inputs else ensemble.leader(state)
         with jax.enable_x64():
-            output = np.asarray(ensemble.step(jnp.asarray(state), jnp.asarray(point))[1])
-            # With no input to weigh the members' modes, the best stands in.
-            if not ensemble.inputs:
-                ensemble, state = ensemble.leader(state)
-            A, B, C, D = linearizing.matrices(ensemble.step, state, point)
+            output, (A, B, C, D) = jax.device_get(linearizing.matrices(ensemble, state, point))
+        if not settles:
+            note(_UNSTABLE if exists else _NO_REST)
         if ensemble.inputs:
             least = ensemble.groups[0].model.order + max(ensemble.groups[0].delays)
             A, B, C = linearizing.reduced(A, B, C, least if ensemble.members > 1 else len(A))
         to_y = scaling.y_spread[:, None]
         matrices = A, B / scaling.x_spread, to_y * C, to_y * D / scaling.x_spread
-        return Linearization(
-            *matrices, self.dt or 1.0, scaling.user_x(point), scaling.user_y(output)
-        )
+        at = scaling.user_x(point), scaling.user_y(output)
+        return Linearization(*matrices, self.dt or 1.0, *at, settles)
 
     def cautions(self, u: Any) -> list[str]:
         far = beyond(self._standard_u(u, None), self.input_range) if self.inputs.used else 0
         return [f"{far} row(s) have an input far outside the training data."] if far else []
 
     def verify(self) -> None:
-        ensemble, rows = self.ensemble, self.ensemble.warmup + 1
-        if not (0 < rows <= MOST_STEPS and ensemble.span <= rows):
+        ensemble, rows = self.ensemble, self.ensemble.reach + 1
+        if not (0 <= ensemble.lead < rows <= MOST_STEPS and ensemble.span <= rows):
             raise ValueError("its warm-up and its lags disagree")
         ensemble.check_shapes()
         inputs, outputs = len(self.inputs.features), len(self.targets.features)
@@ -227,19 +285,34 @@ class Dynamics(JobResult):
             return np.zeros((0, self.ensemble.outputs))
         return self.scaling.standard_y(self.targets.encode(y, "y"))
 
+    def _rest(self, u: Any, y: Any) -> Rest:
+        near = None if y is None else self._standard_y(np.reshape(y, (1, -1)))
+        return self._runner.at_rest(self._one_input(u), near)
+
     def _one_input(self, u: Any) -> NDArray:
         if u is None:
             return np.zeros(self.ensemble.inputs)
         return self._standard_u(u if hasattr(u, "columns") else np.reshape(u, (1, -1)), 1)[0]
 
-    def _result(self, standard: NDArray, horizons: NDArray, level: float | None) -> Any:
+    def _result(
+        self,
+        standard: NDArray,
+        horizons: NDArray,
+        level: float | None,
+        doubt: NDArray | float = 0.0,
+    ) -> Any:
+        """`doubt` is the part of each prediction that is extrapolated, and may be all wrong."""
+
         def like_y(values: NDArray) -> NDArray:
             return self.scaling.user_y(values).reshape(len(values), *self.output_shape)
 
         if level is None:
             return like_y(standard)
         require_level(level)
-        half = self.forecast_errors.half_width(horizons, standard, level)
+        half = np.hypot(
+            self.forecast_errors.half_width(horizons, standard, level),
+            scipy.special.ndtri((1 + level) / 2) * doubt / 2,
+        )
         return Band(like_y(standard), like_y(standard - half), like_y(standard + half))
 
 

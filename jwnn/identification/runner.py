@@ -2,17 +2,16 @@
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from jwnn._support.errors import DivergenceError, InputError
 from jwnn._support.notes import note
 from jwnn.data.lags import age, interpolated
-from jwnn.identification import linearizing
 from jwnn.identification.batches import Started, roll, start
 from jwnn.identification.ensemble import Ensemble
 from jwnn.identification.forecast_errors import ForecastErrors
+from jwnn.identification.resting import Rest, find_rest
 
 _DIVERGED = 300.0  # times the training range
 _ORIGINS_AT_ONCE = 4096
@@ -33,6 +32,10 @@ class Runner(NamedTuple):
         counts = np.append(0, np.cumsum(np.isfinite(y).any(1)))
         return counts[1:] - counts[np.arange(1, len(counts)) - run] >= self.ensemble.history
 
+    def _has_lead(self, u: NDArray) -> NDArray:
+        """For each sample, whether the inputs are known that act in the history before it."""
+        return age(np.isfinite(u).all(1)) + 1 >= self.ensemble.lead + self.ensemble.history
+
     def started(self, u: NDArray, y: NDArray) -> Started:
         reach = slice(max(len(y) - self.ensemble.warmup - self.ensemble.span, 0), len(y))
         u, y = u[reach], y[reach]
@@ -46,16 +49,20 @@ class Runner(NamedTuple):
                 f"and reads up to {self.ensemble.warmup}, with no gap in the inputs among them; "
                 f"there are {whole[-self.ensemble.warmup :].sum()}."
             )
+        if not self._has_lead(u)[-1]:
+            note(
+                f"Inputs take up to {self.ensemble.lead} samples to act, so those before the "
+                f"first row are taken to equal it. A warm-up of {self.ensemble.reach} avoids that."
+            )
         return start(self.ensemble, u, y, np.array([len(y)]), self.gate)
 
-    def at_rest(self, u: NDArray, y: NDArray | None = None) -> NDArray:
+    def at_rest(self, u: NDArray, y: NDArray | None = None) -> Rest:
         if not np.isfinite(u).all():
             raise InputError("To start from rest, every input must have a value.")
         ensemble, rows = self.ensemble, self.ensemble.warmup + self.ensemble.span
         held = np.zeros((1, ensemble.outputs)) if y is None else y
         state = self.started(np.tile(u, (rows, 1)), np.tile(held, (rows, 1))).states
-        with jax.enable_x64():
-            return linearizing.rest(ensemble.step, state[0], u)
+        return find_rest(ensemble, state[0], u)
 
     def free_run(self, state: NDArray, u: NDArray) -> NDArray:
         def through(filler: NDArray) -> NDArray:
@@ -74,9 +81,23 @@ class Runner(NamedTuple):
         note(f"{unknown.any(1).sum()} sample(s) lack an input or depend on one, and stay empty.")
         return np.where(unknown, np.nan, free)
 
+    def extrapolated(self, state: NDArray, u: NDArray, free: NDArray) -> NDArray:
+        """How much of the `free` run may be owed to inputs beyond the training range.
+
+        Where the model levels off there, the same move back into the range stands for it.
+        """
+        u = interpolated(u)
+        within = np.clip(u, *self.input_range)
+        if np.allclose(u, within):
+            return np.zeros_like(free)
+        mirrored = np.clip(2 * within - u, *self.input_range)
+        held, back = (roll(self.ensemble, state, own[None])[1][0] for own in (within, mirrored))
+        return np.fmax(np.abs(free - held), np.abs(back - held))
+
     def ahead(self, u: NDArray, y: NDArray, steps: int) -> NDArray:
         predicted = np.full_like(y, np.nan)
-        origins = np.flatnonzero(self._has_history(u, y)[: max(len(y) - steps, 0)]) + 1
+        ready = self._has_history(u, y) & self._has_lead(u)
+        origins = np.flatnonzero(ready[: max(len(y) - steps, 0)]) + 1
         origins = origins[age(np.isfinite(u).all(1))[origins + steps - 1] >= steps]
         at_once = max(1, _ORIGINS_AT_ONCE // (1 + steps // 64))
         for first in range(0, len(origins), at_once):

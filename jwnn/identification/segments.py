@@ -49,7 +49,8 @@ class Segments(NamedTuple):
         if isinstance(model, Narx):  # it needs whole lags before it can stand in for a sample
             trust |= ((steps < lags) | ~self.inside)[..., None]
         else:
-            trust &= (age(records.live)[self.samples] >= max(delays, default=0))[..., None]
+            known = age(np.isfinite(records.u).all(1))[self.samples]
+            trust &= (known >= max(delays, default=0))[..., None]
         drive = drives(records.u, delays, model.drives, self.samples)
         columns = np.concatenate([drive, records.y[self.samples], trust], axis=-1)
         return columns.reshape(len(columns), -1)

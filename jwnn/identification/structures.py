@@ -23,6 +23,7 @@ class Signals(NamedTuple):
     inputs: int
     outputs: int
     warmup: int
+    lead: int = 0  # samples before the warm-up, whose inputs act in it after a long dead time
 
 
 class Structure(NamedTuple):

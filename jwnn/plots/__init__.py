@@ -7,6 +7,7 @@ from jwnn.plots.dynamics import forecast, simulation, spikes
 from jwnn.plots.fits import agreement, fit, learning, overview
 from jwnn.plots.influence import losses
 from jwnn.plots.inputs import effects
+from jwnn.plots.responses import responses
 from jwnn.plots.surfaces import units
 from jwnn.plots.sweeps import demo, sweep
 
@@ -21,6 +22,7 @@ __all__ = [
     "learning",
     "losses",
     "overview",
+    "responses",
     "save",
     "simulation",
     "spikes",

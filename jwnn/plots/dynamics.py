@@ -21,15 +21,9 @@ def simulation(plant: Plant, u: Any, y: Any, time: Any = None, warmup: int | Non
     Correlation with an input is behaviour that the model misses. A series is shown one step ahead.
     """
     measured = plant.targets.encode(y, "y")
-    if plant.inputs.used:
-        first = int(np.isfinite(measured).any(1).argmax())
-        warmup = first + plant.summary.warmup if warmup is None else warmup
-        band, title = plant.simulate(u, measured[:warmup], 0.95, time), "simulated"
-    else:
-        band, title, warmup = plant.predict(None, y, 1, 0.95, time), "one step ahead", 0
-    band = Band(*(part.reshape(measured.shape) for part in band))
-    for part in band:  # in the warm-up it only repeats the measurements
-        part[:warmup] = np.nan
+    band = Band(*np.reshape(plant.replay(u, y, warmup, time=time), (3, *measured.shape)))
+    title = "simulated" if plant.inputs.used else "one step ahead"
+    warmup = int(np.isfinite(band.prediction).any(1).argmax())
     residuals = measured - band.prediction
     inputs = encode_inputs(plant.inputs, u, len(measured)).T[:_MOST_INPUTS]
 

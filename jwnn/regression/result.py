@@ -15,7 +15,7 @@ from jwnn.data.columns import Columns
 from jwnn.data.dataset import encode_pair, rows_with_targets
 from jwnn.data.results import TableResult
 from jwnn.data.scaling import Scaling
-from jwnn.metrics import rmse, robust_rmse
+from jwnn.metrics import scores
 from jwnn.models.base import Model
 from jwnn.models.predicting import predict
 from jwnn.noise.uncertainty import Uncertainty
@@ -69,13 +69,7 @@ class Regression(TableResult):
         """The rows compared, and each target's RMSE, robust RMSE and median absolute error."""
         X, y = rows_with_targets(self.inputs, self.targets, X, y)
         predicted = self.scaling.user_y(self._predict(self._standard(X)))
-        floor = self.scaling.noise_floor * self.scaling.y_spread
-        return {
-            "rows": len(y),
-            "rmse": rmse(y, predicted).tolist(),
-            "robust_rmse": robust_rmse(y, predicted, floor=floor).tolist(),
-            "median_error": np.median(np.abs(y - predicted), axis=0).tolist(),
-        }
+        return scores(y, predicted, self.scaling.noise_floor * self.scaling.y_spread)
 
     def tabulate(self, X: Any, level: float = 0.95) -> dict[str, NDArray]:
         """The columns that `jwnn predict` writes."""

@@ -50,7 +50,12 @@ def test_identify_simulate_and_forecast_a_plant(jwnn, tmp_path):
     assert np.abs(ahead["y_pred"] - truth[50:80]).max() < 0.15
     assert "future inputs" in jwnn("forecast m.npz whole.csv --steps 3", 2).err
     assert "simulate" in jwnn("predict m.npz whole.csv", 2).err
-    assert "simulate" in jwnn("score m.npz whole.csv", 2).err
+    scored = json.loads(jwnn("score m.npz whole.csv --json").out)
+    error = (simulated["y_pred"] - test["y"])[scored["rows_skipped"] :]
+    assert scored["rmse"] == pytest.approx([np.sqrt(np.mean(error**2))], rel=0.01)
+    assert "nothing to score" in jwnn("score m.npz start.csv --warmup 50", 2).err
+    jwnn("show m.npz --plot responses.png")
+    assert (tmp_path / "responses.png").stat().st_size > 10_000
 
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y"])

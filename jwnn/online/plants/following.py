@@ -48,7 +48,7 @@ class Learning(Component):
         """Raise unless its arrays are shaped like those of a new start for `ensemble`."""
         one = np.ones(ensemble.outputs)
         filters = tuple(Filters.blank(group, one) for group in ensemble.groups)
-        rows = np.ones((JUDGED + ensemble.warmup, ensemble.inputs + 2 * ensemble.outputs))
+        rows = np.ones((JUDGED + ensemble.reach, ensemble.inputs + 2 * ensemble.outputs))
         like = Learning(
             self.trainer, filters, Predictor.begin(one), rows, one, one, one, one, one, one
         )
@@ -82,7 +82,7 @@ class Follower(NamedTuple):
         noise = np.maximum(runner.forecast_errors.half_width(np.ones(1), middle, 0.68)[0], floor)
         members_noise = np.maximum(error, noise) if ensemble.inputs else noise
         filters = tuple(Filters.blank(group, members_noise) for group in ensemble.groups)
-        rows = np.full((JUDGED + ensemble.warmup, sample.shape[1] + ensemble.outputs), np.nan)
+        rows = np.full((JUDGED + ensemble.reach, sample.shape[1] + ensemble.outputs), np.nan)
         trainer, none = Recursive(scale=Learnt(floor=floor)), np.zeros(len(noise))
         counts = none, none, none + 2 * JUDGED
         learning = Learning(
@@ -123,6 +123,7 @@ class Follower(NamedTuple):
         counts = np.append(0, np.cumsum(np.isfinite(y).any(1)))
         measured = counts[1:] - counts[np.arange(1, len(counts)) - run]
         settled = run >= min(ensemble.history + _SETTLING, ensemble.warmup)
+        settled &= age(live) >= ensemble.lead + ensemble.history - 1
         can_start = (settled & (measured >= ensemble.history))[past - 1 : -1] & live[past:]
         if not (live[past] if self.learning.has_state else can_start[0]):
             count = int(np.append(can_start[1:], True).argmax()) + 1

@@ -131,7 +131,7 @@ def _origins(ensemble: Ensemble, window: Window) -> tuple[NDArray, int]:
         ready &= np.isfinite(lagged(window.trusted, [1, 2])).all(1)[: len(ready)]
         return np.flatnonzero(ready)[-_ORIGINS:], SERIES_HORIZON
     for first, stop in runs(window.live)[::-1]:
-        origin = first + min(ensemble.warmup, (stop - first) // 2)
+        origin = first + min(ensemble.reach, (stop - first) // 2)
         if np.isfinite(window.y[first:origin]).any(1).sum() >= max(ensemble.history, 8):
             return np.array([origin]), stop - origin
     return np.zeros(0, int), 0

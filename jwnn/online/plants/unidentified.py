@@ -75,7 +75,8 @@ class UnidentifiedPlant(JobResult, Observer):
             f"the signals move, and it has had {self.summary.rows_used}; give it more with update."
         )
 
-    simulate = forecast = predict = clean = tabulate = start = rest = linearize = _refuse
+    simulate = forecast = predict = clean = tabulate = replay = score = _refuse
+    start = rest = static_curve = linearize = _refuse
     step = property(_refuse)
 
     def verify(self) -> None:

@@ -117,6 +117,7 @@ class Members(Node):
 class InterquartileMean(Node):
     members: tuple[Members, ...]
     warmup: int
+    lead: int = 0  # samples before the warm-up, whose inputs act in it
 
 
 # Summaries, with the keys of `summary.as_dict()`
