@@ -19,10 +19,7 @@ def exemptions(estimator):
 
 
 @parametrize_with_checks(
-    [
-        WaveletRegressor("linear", trainer="recursive", validation=0),
-        WaveletClassifier("linear", trainer="recursive", validation=0),
-    ],
+    [WaveletRegressor("linear", trainer="recursive", validation=0)],
     expected_failed_checks=exemptions,
 )
 def test_conventions(estimator, check):
@@ -31,9 +28,14 @@ def test_conventions(estimator, check):
 
 @pytest.mark.long
 @parametrize_with_checks(
-    [WaveletRegressor(), WaveletClassifier()], expected_failed_checks=exemptions
+    [
+        WaveletRegressor(),
+        WaveletClassifier(),
+        WaveletClassifier("linear", trainer="recursive", validation=0),
+    ],
+    expected_failed_checks=exemptions,
 )
-def test_conventions_with_the_defaults(estimator, check):
+def test_conventions_of_the_defaults_and_the_classifier(estimator, check):
     check(estimator)
 
 

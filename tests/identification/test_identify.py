@@ -187,6 +187,7 @@ def test_clean_finds_the_spikes_of_a_series_and_replaces_them(cycle):
     assert np.abs(cleaned["y_clean"] - y).max() < 0.3
 
 
+@pytest.mark.long
 def test_several_outputs_and_twenty_inputs_matched_by_name():
     rng = np.random.default_rng(0)
     u = pd.DataFrame(rng.standard_normal((900, 20))).add_prefix("in")

@@ -64,6 +64,7 @@ def test_fast_wave_is_found_although_coarse_levels_gain_nothing():
     assert rmse(np.sin(200 * X[:, 0]), grow(Multiresolution(), X, y)[1]) < 0.04
 
 
+@pytest.mark.long
 def test_every_node_has_data_under_it():
     X, _ = sample(chirp, inputs=2)
     X = X[abs(X - 0.5).max(1) > 0.25]

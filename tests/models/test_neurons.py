@@ -114,6 +114,7 @@ def test_the_double_neuron_starts_straight_so_that_one_recursive_pass_learns():
     assert rmse(Y, predict(model, params, X)) < 0.1 * Y.std()
 
 
+@pytest.mark.long
 def test_least_squares_solves_the_neuron_and_refuses_the_double_one(x64):
     model = Neuron(units=32)
     start = jax.jit(model.init)(KEY, X)

@@ -254,6 +254,7 @@ def test_gains_and_offsets_fold_exactly_into_a_member(form, x64):
     np.testing.assert_allclose(ends.inner_state(model, own, found[0]), expected)
 
 
+@pytest.mark.long
 def test_a_stream_from_nothing_holds_its_output_and_then_is_a_plant(tmp_path):
     u, y, _ = record(count=300)
     young, seen = jwnn.stream("valve", "flow", dynamic=True).observe(u[:60], y[:60])

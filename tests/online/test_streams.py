@@ -298,6 +298,7 @@ def test_a_new_region_gets_units_spare_or_reused_and_the_old_is_remembered(units
     assert (seen.upper - seen.lower)[0] > 5 * (seen.upper - seen.lower)[-1]
 
 
+@pytest.mark.long
 def test_two_targets_with_gaps_and_a_shift_in_one():
     def both(X):
         return np.column_stack([wave(X), 100 * X[:, 0]])
@@ -311,7 +312,10 @@ def test_two_targets_with_gaps_and_a_shift_in_one():
 
 @pytest.mark.parametrize(
     "options",
-    [{}, pytest.param({"units": 15}, marks=pytest.mark.long), {"trainer": "recursive"}],
+    [
+        *(pytest.param(own, marks=pytest.mark.long) for own in ({}, {"units": 15})),
+        {"trainer": "recursive"},
+    ],
     ids=["default", "batch", "recursive"],
 )
 def test_a_fit_gets_no_worse_and_follows_a_shift_and_a_change(options):
@@ -325,6 +329,7 @@ def test_a_fit_gets_no_worse_and_follows_a_shift_and_a_change(options):
     assert error(fitted.update(*draw(700, saddle)), saddle) < NOISE
 
 
+@pytest.mark.long
 def test_noise_that_grows_with_x_is_remembered():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 1, 2000)
@@ -369,6 +374,7 @@ def test_a_stored_model_can_be_updated(name, tmp_path):
     )
 
 
+@pytest.mark.long
 def test_a_classifier_from_nothing_meets_its_classes_late_and_follows_new_labels():
     labels = np.array(["low", "mid", "high"])[np.digitize(X[:, 0], [-0.3, 0.3])]
     learner = jwnn.stream(2, classes=["low", "mid", "high"], model="linear").update(X[0], labels[0])

@@ -1,5 +1,6 @@
 """Signal that looks like dirt, with and without real outliers."""
 
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -64,6 +65,7 @@ REGIMES = {
 }
 
 
+@long
 def test_a_step_among_outliers_is_learnt():
     assert_learnt(REGIMES["step"], dirty=True, seed=1)
 
@@ -106,13 +108,9 @@ def zero_or_one(X, rng):
     return 1.0 * (rng.random(len(X)) < chance), chance
 
 
+@long
 @pytest.mark.parametrize(
-    ("target", "dirty"),
-    [
-        (claims, False),
-        *(pytest.param(one, False, marks=long) for one in (log_normal, zero_or_one)),
-        *(pytest.param(one, True, marks=long) for one in (log_normal, zero_or_one)),
-    ],
+    ("target", "dirty"), [(claims, False), *product([log_normal, zero_or_one], [False, True])]
 )
 def test_a_skewed_target_keeps_its_total_and_its_bounds(target, dirty):
     case = drawn(target, dirty)

@@ -98,6 +98,7 @@ def test_bad_options_are_named(options, message):
         sweep(**options)
 
 
+@pytest.mark.long
 def test_a_killed_sweep_goes_on_without_repeating_its_runs(tmp_path, table, batched):
     path = tmp_path / "runs.npz"
     program = """

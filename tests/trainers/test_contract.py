@@ -70,7 +70,13 @@ def test_model_with_trainer(x64, model_name, trainer_name):
     assert_survives_a_file(fitted)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[] if name in ("elliptical", "function") else pytest.mark.long)
+        for name in MODELS
+    ],
+)
 def test_defaults_work_through_fit_with_outliers(name):
     y = Y + 10 * (np.arange(len(Y)) % 16 == 5)
     fitted = jwnn.fit(X, y, name if name in Model.names() else MODELS[name], validation=0)
