@@ -42,8 +42,5 @@ def run(arguments: Namespace) -> None:
         lines.append(f"{'target':<14}{target}")
         lines += [f"  {name:<14}{values[index]:.5g}" for name, values in figures.items()]
     counts = {"target": list(y.columns), "rows_used": rows, "rows_skipped": len(y) - rows}
-    output.report(
-        "\n".join(lines),
-        {"inputs": list(getattr(X, "columns", ()))} | counts | figures,
-        arguments.json,
-    )
+    inputs = list(getattr(X, "columns", ()))  # a series has none
+    output.report("\n".join(lines), {"inputs": inputs} | counts | figures, arguments.json)

@@ -46,9 +46,9 @@ def identify(
 
     `records` is a list of `(u, y)` or `(u, y, time)`. NaN marks a gap. `max_history` is the most
     past samples that a simulation will be given: 50 and any long dead time, unless it is set.
-    Whatever is None among `form` ("narx" or
-    "state-space"), `lags` and `input_lags` (of a NARX model), `order` (of a state-space model),
-    `delay`, `units` and `polynomial` is chosen on the free-run error of held-out blocks.
+    Whatever is None among `form` ("narx" or "state-space"), `lags` and `input_lags` (of a NARX
+    model), `order` (of a state-space model), `delay`, `units` and `polynomial` is chosen on the
+    free-run error of held-out blocks.
     """
     check_counts(
         max_history=max_history, lags=lags, input_lags=input_lags, order=order, units=units

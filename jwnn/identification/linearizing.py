@@ -64,7 +64,7 @@ def reduced(A: NDArray, B: NDArray, C: NDArray, least: int) -> tuple[NDArray, ND
     Members of an ensemble hold nearly the same modes several times over.
     """
     seen = C.any(0)
-    for _ in A:  # a member that the interquartile mean leaves out may even have diverged
+    for _ in A:  # members that the interquartile mean leaves out may be unstable
         seen = seen | A[seen].any(0)
     A, B, C = A[seen][:, seen], B[seen], C[:, seen]
     powers = _powers(A, _DOUBLINGS)

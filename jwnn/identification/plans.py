@@ -200,9 +200,8 @@ def make_plan(records: Records, options: Options, max_history: int | None) -> Pl
 def _lengths(records: Records) -> tuple[int, int]:
     """Of all runs together, and of the one that the median sample lies in."""
     lengths = np.diff(runs(records.live)).ravel()
-    return int(lengths.sum()), int(
-        np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf")
-    )
+    usual = np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf")
+    return int(lengths.sum()), int(usual)
 
 
 def _require_room(reach: int, most_history: int, samples: int, usual_run: int) -> None:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
@@ -31,7 +30,7 @@ def find_rest(ensemble: Ensemble, start: NDArray, u: NDArray) -> Rest:
     states, held = start[None], np.tile(u, (1, _STEPS, 1))
     for _ in range(_ROUNDS):
         states, (outputs,) = roll(ensemble, states, held)
-        if not np.abs(outputs).max() < 1e6:
+        if not np.abs(states).max() < 1e6:
             break
         if np.ptp(outputs[_STEPS // 2 :], axis=0).max() < _STILL:
             return Rest(states[0], settles=True, exists=True)
@@ -56,7 +55,7 @@ def _equilibrium(ensemble: Ensemble, state: NDArray, u: NDArray) -> tuple[NDArra
 
 @compiling.jit
 def _drift(ensemble: Ensemble, state: Array, u: Array) -> tuple[Array, Array]:
-    slope, following = jax.jacfwd(lambda state: (ensemble.step(state, u)[0],) * 2, has_aux=True)(
-        state
-    )
-    return following - state, slope - jnp.eye(len(state))
+    def moved(state: Array) -> Array:
+        return ensemble.step(state, u)[0] - state
+
+    return moved(state), jax.jacfwd(moved)(state)
