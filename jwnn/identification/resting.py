@@ -13,6 +13,7 @@ from jwnn.identification.ensemble import Ensemble
 
 _STEPS, _ROUNDS = 4096, 12
 _STILL = 1e-9  # in standard units
+_HUGE = 1e30
 _NEWTON_STEPS = 60
 
 
@@ -30,10 +31,12 @@ def find_rest(ensemble: Ensemble, start: NDArray, u: NDArray) -> Rest:
     states, held = start[None], np.tile(u, (1, _STEPS, 1))
     for _ in range(_ROUNDS):
         states, (outputs,) = roll(ensemble, states, held)
-        if not np.abs(states).max() < 1e6:
+        if not np.abs(outputs).max() < 1e6:
             break
         if np.ptp(outputs[_STEPS // 2 :], axis=0).max() < _STILL:
-            return Rest(states[0], settles=True, exists=True)
+            # A member that the interquartile mean leaves out may have overflowed meanwhile.
+            state = np.nan_to_num(states[0], nan=_HUGE, posinf=_HUGE, neginf=-_HUGE)
+            return Rest(state, settles=True, exists=True)
     with jax.enable_x64():
         state, moved = _equilibrium(ensemble, start, u)
     return Rest(state, settles=False, exists=moved < _STILL)
