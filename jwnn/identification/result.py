@@ -114,8 +114,11 @@ class Dynamics(JobResult):
         started = self._runner.started(u, y)
         free = self._runner.free_run(started.states, u[len(y) :])
         predicted = self.forecast_errors.corrected(free[None], started.errors)[0]
-        doubt = self._runner.extrapolated(started.states, u[len(y) :], free)[-steps:]
-        return self._result(predicted[-steps:], np.arange(len(free))[-steps:] + 1, level, doubt)
+        doubt = np.zeros_like(free)
+        if level is not None:
+            doubt = self._runner.extrapolated(started.states, u[len(y) :], free)
+        horizons = np.arange(len(free)) + 1
+        return self._result(predicted[-steps:], horizons[-steps:], level, doubt[-steps:])
 
     def predict(
         self, u: Any, y: Any, steps: int = 1, level: float | None = None, time: Any = None
