@@ -30,6 +30,7 @@ from jwnn.selection.ensemble import Ensemble, assembled
 from jwnn.selection.levels.base import Problem
 from jwnn.selection.levels.networks import scores_of
 from jwnn.selection.links import Link
+from jwnn.selection.rematch import rematch, with_spare_rows
 from jwnn.selection.starts import is_users_own
 from jwnn.selection.training import begin, train_rounds
 from jwnn.selection.view import View
@@ -109,8 +110,16 @@ def _default(data: Data, trainer: Trainer, seed: int, progress: Progress | None)
         return -score.weights[rows] * log_losses(calibration(scores), score.classes[rows])
 
     evidence = ensemble.edge_evidence(sample, view, likelihood)
-    terms = ensemble.terms(posed(data), seed, stage(progress, 0.85, 1))
-    model, params = assembled(terms, data, view, evidence, np.array([-np.inf, np.inf]))
+    spared, last = with_spare_rows(data), stage(progress, 0.85, 1)
+    whole = posed(spared or data)
+    if spared:
+        score = LogLoss(spared)
+        ensemble = rematch(contenders, ensemble, whole, score, seed, last)
+        calibration = score.calibration(ensemble.held_out)
+    else:
+        ensemble = ensemble.finished(whole, seed, last)
+    limits = np.array([-np.inf, np.inf])
+    model, params = assembled(ensemble.terms(whole), data, view, evidence, limits)
     return _Scores(
         model, params, calibration, measures(calibration(ensemble.held_out), score.classes)
     )

@@ -7,18 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jwnn._support.parallel import Progress, stage
-from jwnn.data.dataset import Data
+from jwnn.data.dataset import NEVER, Data
 from jwnn.noise.bounds import Bounds
 from jwnn.noise.distribution import Noise
 from jwnn.regression.inliers import Judge, Pilot
 from jwnn.regression.regions import without_regions
 from jwnn.regression.scoring import Squares
-from jwnn.selection.contest import SEARCH_ROWS, contest
+from jwnn.selection.contest import SEARCH_ROWS, Contender, contest
 from jwnn.selection.ensemble import Ensemble
 from jwnn.selection.levels.base import MOST_ROWS, Problem
 from jwnn.selection.levels.networks import Moved
 from jwnn.selection.links import Link, Logistic, Warping
 from jwnn.selection.merging import Term
+from jwnn.selection.rematch import rematch, with_spare_rows
 from jwnn.selection.view import LEAST_SKEW, View, fit_warp, skew
 from jwnn.trainers import LevenbergMarquardt
 
@@ -37,11 +38,11 @@ class TargetFit(NamedTuple):
 
 
 class _Choice(NamedTuple):
+    contenders: list[Contender]  # the line first
     ensemble: Ensemble
     score: Squares
     noise: Noise
     trust: NDArray  # in each row of the sample
-    linear: NDArray
 
 
 def fit_target(
@@ -50,29 +51,55 @@ def fit_target(
     sample = data.sample(SEARCH_ROWS)
     problem, held = Problem.through(view, sample, trainer), sample.all_held_out()
     judge, first, regions = without_regions(Judge(sample, trainer.loss), problem, seed)
-    ensemble, score, noise, trust, linear = _choose(judge, problem, first, seed, progress)
+    contenders, ensemble, score, noise, trust = _choose(judge, problem, first, seed, progress)
 
+    spared, last = with_spare_rows(data), stage(progress, 0.85, 1)
     if len(data.X) == len(sample.X):
         whole = problem.with_targets(judge.data.y, sample.weights * trust)
     else:
-        whole = Problem.through(view, data, trainer)
+        whole = Problem.through(view, spared or data, trainer)
         rest = replace(data, y=data.y - sum(region.predict(whole.data.X) for region in regions))
-        # Only networks train on later rows, and they are robust by themselves.
-        early, weights = data.training()[:MOST_ROWS], data.weights.copy()
-        predicted = ensemble.predict(0, whole.data.X[early])
-        weights[early] *= Judge(rest, trainer.loss).trust(
-            noise, early, predicted, data.with_gaps(early)
-        )
-        whole = whole.with_targets(rest.y, weights)
-    terms = ensemble.terms(whole, seed, stage(progress, 0.85, 1))
-    terms += [region.term(whole.data.X.shape[1]) for region in regions]
+        whole = _vetted(whole, Judge(rest, trainer.loss), ensemble, noise)
+    if spared:
+        spare = spared.held_out(0)
+        again = Squares(whole.data.y[spare], whole.data.weights[spare], score.limits, True)
+        final = rematch(contenders, ensemble, whole, again, seed, last)
+    else:
+        final = ensemble.finished(whole, seed, last)
+    terms = final.terms(whole) + [region.term(whole.data.X.shape[1]) for region in regions]
+    if data.held_out_are_typical:
+        terms += _offset(final, whole.data, score.limits)
 
     held_out = ensemble.held_out + sum(region.held_out[held] for region in regions)
     if regions:  # so far, the bounds are those of the target less its regions
         noise = Judge(sample, trainer.loss).review(held, held_out)[0]
     limits = noise.limits + _INWARDS
     evidence = ensemble.edge_evidence(sample, view, score.likelihood(ensemble.held_out))
-    return TargetFit(terms, limits, evidence, np.clip(held_out, *limits), linear, _curve(ensemble))
+    held_out, linear = np.clip(held_out, *limits), contenders[0].held_out
+    return TargetFit(terms, limits, evidence, held_out, linear, _curve(ensemble))
+
+
+def _vetted(whole: Problem, judge: Judge, ensemble: Ensemble, noise: Noise) -> Problem:
+    """A table that is larger than its sample, with little weight on outliers.
+
+    Only networks train on later rows, and they are robust by themselves.
+    """
+    rows = np.union1d(whole.data.training()[:MOST_ROWS], whole.data.held_out(0)[:MOST_ROWS])
+    predicted, weights = ensemble.predict(0, whole.data.X[rows]), judge.data.weights.copy()
+    weights[rows] *= judge.trust(noise, rows, predicted, judge.data.with_gaps(rows))
+    return whole.with_targets(judge.data.y, weights)
+
+
+def _offset(final: Ensemble, data: Data, limits: NDArray) -> list[Term]:
+    """Offsets give the held-out rows their mean. This gives the other rows their say in it."""
+    rows, held = data.training()[:MOST_ROWS], data.all_held_out()
+    others = rows[data.split.folds[rows] == NEVER]
+    if not len(others):
+        return []
+    errors = data.y[others] - np.clip(final.predict(0, data.X[others]), *limits)
+    return [
+        Term.constant(data.weights[others] @ errors / data.weights[np.union1d(rows, held)].sum())
+    ]
 
 
 def _choose(
@@ -99,7 +126,7 @@ def _choose(
     is_near = np.abs(data.y[held] - found)[:, 0] < _NEAR
     trust[held] = np.maximum(reviewed, is_near * trust[held])
     score = scored(noise)
-    return _Choice(Ensemble.stacked(contenders, score), score, noise, trust, contenders[0].held_out)
+    return _Choice(contenders, Ensemble.stacked(contenders, score), score, noise, trust)
 
 
 def _links(inliers: NDArray, bounds: Bounds | None) -> list[Link]:

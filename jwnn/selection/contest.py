@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple, Protocol, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jwnn._support.parallel import Progress
+from jwnn._support.parallel import Progress, in_parallel
 from jwnn.models import Elliptical, Linear, Network, Ridge
 from jwnn.selection.levels.base import Learner, Member, Problem
 from jwnn.selection.levels.kernels import Kernel
@@ -46,8 +46,20 @@ class Contender(NamedTuple):
     held_out: NDArray
     loss: float
 
+    @classmethod
+    def judged(
+        cls, candidate: Candidate, members: list[list[Member]], outputs: NDArray, judge: Likelihood
+    ) -> Self:
+        """By the mean `outputs` of the members for the held-out rows."""
+        link = judge.calibrated(candidate.link, outputs)
+        held_out = link(outputs)
+        return cls(candidate._replace(link=link), members, held_out, mean_loss(judge, held_out))
+
+    def outputs(self, fold: int, X: NDArray) -> NDArray:
+        return np.mean([one.predict(X) for one in self.members[fold]], axis=0)
+
     def predict(self, fold: int, X: NDArray) -> NDArray:
-        return self.candidate.link(np.mean([one.predict(X) for one in self.members[fold]], axis=0))
+        return self.candidate.link(self.outputs(fold, X))
 
 
 class _Entry(NamedTuple):
@@ -92,6 +104,21 @@ def contest(
         _Trials(problem, seed), first, [1], partial(_successors, problem, links, judge), progress
     )
     return [min(own, key=lambda one: one.loss) for own in _families(pool, judge).values()]
+
+
+def finished(
+    contenders: list[Contender], problem: Problem, seed: int, progress: Progress | None
+) -> list[Contender]:
+    """With members that have learnt all the training rows of `problem`, as their one fold."""
+
+    def one(contender: Contender) -> Contender:
+        (learner, link), by_fold, *_ = contender
+        members = [member for own in by_fold for member in own]
+        return contender._replace(
+            members=[list(learner.finish(link.posed(problem), members, seed))]
+        )
+
+    return in_parallel(one, contenders, progress)
 
 
 def _successors(
@@ -179,9 +206,7 @@ def _families(pool: Pool[_Entry], judge: Likelihood) -> dict[object, list[Conten
         members = [
             [entry.member for entry in own if entry.member] for own in zip(*restarts, strict=True)
         ]
-        link = judge.calibrated(link, outputs)
-        held_out = link(outputs)
         families.setdefault((learner.family, type(link)), []).append(
-            Contender(Candidate(learner, link), members, held_out, mean_loss(judge, held_out))
+            Contender.judged(Candidate(learner, link), members, outputs, judge)
         )
     return families

@@ -6,13 +6,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from jwnn._support.parallel import Progress, in_parallel
+from jwnn._support.parallel import Progress
 from jwnn._support.shapes import Params
 from jwnn.data.dataset import Data
 from jwnn.models import Model
 from jwnn.models.views import Bounded
 from jwnn.selection import stacking
-from jwnn.selection.contest import Contender
+from jwnn.selection.contest import Contender, finished
 from jwnn.selection.levels.base import Problem
 from jwnn.selection.merging import Term, merge
 from jwnn.selection.view import View
@@ -38,21 +38,20 @@ class Ensemble(NamedTuple):
         """By the members that left out `fold`, from the view's columns."""
         return np.tensordot(self.shares, [one.predict(fold, X) for one in self.contenders], 1)
 
-    def terms(self, problem: Problem, seed: int, progress: Progress | None) -> list[Term]:
-        """Trained on all the rows of `problem`."""
-        outputs, width = problem.data.y.shape[1], problem.data.X.shape[1]
+    def finished(self, problem: Problem, seed: int, progress: Progress | None) -> Self:
+        """With members that have learnt all the training rows of `problem`, as their one fold."""
+        return self._replace(contenders=finished(self.contenders, problem, seed, progress))
 
-        def finished(pair: tuple[float, Contender]) -> list[Term]:
-            share, (candidate, by_fold, *_) = pair
-            folds = [member for own in by_fold for member in own]
-            members = candidate.learner.finish(candidate.link.posed(problem), folds, seed)
+    def terms(self, problem: Problem) -> list[Term]:
+        """Of a `finished` ensemble."""
+        outputs, width = problem.data.y.shape[1], problem.data.X.shape[1]
+        found: list[Term] = []
+        for share, (candidate, (members,), *_) in zip(*self, strict=True):
             gains = np.eye(outputs) / len(members)
             terms = [term.mixed(gains) for member in members for term in member.terms()]
             terms = candidate.link.terms(terms, outputs, width)
-            return [term.mixed(share * np.eye(outputs)) for term in terms]
-
-        found = in_parallel(finished, zip(*self, strict=True), progress)
-        return [term for own in found for term in own]
+            found += [term.mixed(share * np.eye(outputs)) for term in terms]
+        return found
 
     def edge_evidence(
         self, data: Data, view: View, likelihood: Callable[[NDArray, NDArray], NDArray]

@@ -56,16 +56,17 @@ class Moving:
         return Moved(train_rounds(begun, trainer, seed, data, rows, ROUNDS), columns)
 
     def finish(self, problem: Problem, members: Sequence[Member], seed: int) -> list[Moved]:
-        """Each goes on for one round with all the rows, or with as many as are affordable."""
+        """Each goes on for one round with all the rows, or with its own affordable part of them."""
         affordable = int(_LAST_ROUND_WORK / self.work(problem, 10**6, 1) * 10**6)
-        rows = problem.data.training()[: max(_FEWEST_LAST_ROWS, affordable)]
+        count, rows = max(_FEWEST_LAST_ROWS, affordable), problem.data.training()
 
-        def finished(trained: Trained, columns: NDArray, _: float) -> Moved:
-            data = _narrowed(problem.data, columns)
-            trained = train_rounds(trained, problem.trainer, seed, data, rows, rounds=1)
-            return Moved(trained.require_finite(), columns)
+        def finished(index: int, member: Moved) -> Moved:
+            own = np.roll(rows, -index * count)[:count] if count < len(rows) else rows
+            data = _narrowed(problem.data, member.columns)
+            trained = train_rounds(member.trained, problem.trainer, seed, data, own, rounds=1)
+            return Moved(trained.require_finite(), member.columns)
 
-        return [finished(*member) for member in cast(Sequence[Moved], members)]
+        return [finished(*pair) for pair in enumerate(cast(Sequence[Moved], members))]
 
     def inputs(self, problem: Problem) -> int:
         most = _MOST_INPUTS
