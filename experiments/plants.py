@@ -1,6 +1,7 @@
 """Generated plants with known behaviour, on which `identify` is tested and its defaults are set."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy.signal
@@ -97,14 +98,35 @@ def friction(rng: Generator, count: int) -> Record:
     return measured(rng, u, y, 0.003)
 
 
+def van_der_pol(rng: Generator, count: int) -> Record:
+    """It oscillates by itself, whatever the input."""
+    u, position, speed, y = steps(rng, count), 2.0, 0.0, np.zeros(count)
+    for t in range(count):
+        y[t] = position
+        speed += 0.3 * (0.5 * u[t] + 0.6 * (1 - position**2) * speed - position)
+        position += 0.3 * speed
+    return measured(rng, u, y, 0.01)
+
+
 PLANTS: dict[str, Callable[[Generator, int], Record]] = {
     plant.__name__: plant
     for plant in (nearly_linear, disturbed, wiener, dead_zone, duffing, rational, tanks, friction)
 }
 
 
-def spiked(rng: Generator, y: NDArray) -> NDArray:
-    """5 % of the values replaced by spikes of 5 to 10 standard deviations, and 2 % missing."""
+def spiked(rng: Generator, y: NDArray, gaps: float = 0.02) -> NDArray:
+    """5 % of the values replaced by spikes of 5 to 10 standard deviations, and some missing."""
     draw = rng.random(y.shape)
     spikes = rng.choice([-1, 1], y.shape) * rng.uniform(5, 10, y.shape) * y.std(0)
-    return np.where(draw < 0.05, y + spikes, np.where(draw > 0.98, np.nan, y))
+    return np.where(draw < 0.05, y + spikes, np.where(draw > 1 - gaps, np.nan, y))
+
+
+def simulated_gains(plant: Any, u: NDArray, steps: int = 8000) -> NDArray:
+    """(outputs, inputs), from where small steps of each input around `u` lead."""
+    size = 1e-3 * plant.scaling.x_spread
+
+    def ends(change: NDArray) -> NDArray:
+        inputs = np.vstack([np.tile(u, (steps, 1)), np.tile(u + change, (steps, 1))])
+        return np.ravel(plant.simulate(inputs)[-1])
+
+    return np.transpose([ends(change) - ends(-change) for change in np.diag(size)]) / (2 * size)

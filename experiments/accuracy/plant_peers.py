@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 Record = tuple[NDArray, NDArray]  # u and y, each with a column for each signal
 Simulator = Callable[[NDArray, NDArray], NDArray]  # from all of u and the first few y
 Family = Callable[[list[Record], int], Iterator[Simulator]]
-FASTCAN_SAMPLES = 20_000
+MOST_SAMPLES = 20_000  # for the peers whose time grows fastest with them
 
 
 def _windows(signals: NDArray, length: int) -> NDArray:
@@ -45,7 +45,7 @@ def fastcan(records: list[Record], warmup: int) -> Iterator[Simulator]:
     """Trained one step ahead, and then on simulation error."""
     from fastcan.narx import make_narx
 
-    u, y = (np.concatenate(parts)[:FASTCAN_SAMPLES] for parts in zip(*records, strict=True))
+    u, y = (np.concatenate(parts)[:MOST_SAMPLES] for parts in zip(*records, strict=True))
     sizes = [len(own) for own, _ in records] if len(records) > 1 else None
     (u_mean, u_std), (y_mean, y_std) = ((np.nanmean(own, 0), np.nanstd(own, 0)) for own in (u, y))
     X, y = (u - u_mean) / u_std, (y - y_mean) / y_std
@@ -68,14 +68,14 @@ def fastcan(records: list[Record], warmup: int) -> Iterator[Simulator]:
                 continue
 
 
-def _filled(y: NDArray) -> NDArray:
+def filled(y: NDArray) -> NDArray:
     return pd.DataFrame(y).interpolate(limit_direction="both").to_numpy()
 
 
 def despiked(y: NDArray) -> NDArray:
     """Hampel's filter, which is what a peer's user would reach for."""
-    median = scipy.ndimage.median_filter(_filled(y), (7, 1), mode="mirror")
-    limit = 2 * scipy.stats.median_abs_deviation(_filled(y), scale="normal")
+    median = scipy.ndimage.median_filter(filled(y), (7, 1), mode="mirror")
+    limit = 2 * scipy.stats.median_abs_deviation(filled(y), scale="normal")
     return np.where(np.abs(y - median) > limit, np.nan, y)
 
 
@@ -85,7 +85,7 @@ def tuned(family: Family, records: list[Record], warmup: int) -> Simulator:
     measured = np.concatenate([y for _, y in held])
 
     def error(simulate: Simulator) -> float:
-        runs = np.concatenate([simulate(u, _filled(y[:warmup])) for u, y in held])
+        runs = np.concatenate([simulate(u, filled(y[:warmup])) for u, y in held])
         misses = ((runs - measured) / np.nanstd(measured, 0))[np.isfinite(measured)]
         return np.nan_to_num(np.mean(misses**2), nan=np.inf)
 

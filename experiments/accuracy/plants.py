@@ -2,17 +2,17 @@
 
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy
 
 import jwnn
-from experiments.accuracy import plant_peers
+from experiments.accuracy import plant_peers, state_space_peers
 from experiments.accuracy.plant_peers import Record, Simulator
 from experiments.accuracy.suite import Case, Figures, Method, Suite
-from experiments.plants import spiked
+from experiments.plants import simulated_gains, spiked
 
 Rows = tuple[str, int | None, int | None]  # a file, and where its record starts and ends
 
@@ -108,7 +108,28 @@ def _scored(plant: System, simulate: Simulator) -> Figures:
 
 
 def _jwnn(plant: System) -> Figures:
-    return _scored(plant, jwnn.identify(records=plant.train, max_history=plant.warmup).simulate)
+    found = jwnn.identify(records=plant.train, max_history=plant.warmup)
+    figures = _scored(plant, found.simulate)
+    for own, (u, y) in zip(figures.values(), plant.tests.values(), strict=True):
+        _, lower, upper = found.simulate(u, y[: plant.warmup], 0.95)
+        own["coverage"] = np.mean(((lower <= y) & (y <= upper))[plant.warmup :])
+    linearized = _linearized(found, plant)
+    return {title: own | linearized for title, own in figures.items()}
+
+
+def _linearized(found: Any, plant: System) -> dict[str, float]:
+    """At five operating points: the share that settle, and there the worst error of a gain.
+
+    A gain counts as at least 1 % of its output's largest, and an unstable pole as all wrong.
+    """
+    u, misses = np.vstack([u for u, _ in plant.train]), []
+    for linear in map(found.linearize, np.linspace(*np.quantile(u, [0.05, 0.95], axis=0), 5)):
+        if linear.settles:
+            gains, wanted = linear.gains * u.std(0), simulated_gains(found, linear.u) * u.std(0)
+            sizes = np.maximum(np.abs(wanted), np.abs(wanted).max(1, keepdims=True) / 100)
+            is_stable = np.abs(linear.poles).max() < 1
+            misses.append(np.max(np.abs(gains - wanted) / (sizes + 1e-12)) if is_stable else 1.0)
+    return {"settled": len(misses) / 5} | ({"gain error": max(misses)} if misses else {})
 
 
 def _median(plant: System) -> Figures:
@@ -122,7 +143,13 @@ def _peer(family: plant_peers.Family, plant: System) -> Figures:
 
 
 def _peers(_: Case) -> dict[str, Method]:
-    return {"ARX": partial(_peer, plant_peers.arx), "fastcan": partial(_peer, plant_peers.fastcan)}
+    families = {
+        "ARX": plant_peers.arx,
+        "fastcan": plant_peers.fastcan,
+        "N4SID": state_space_peers.subspace,
+        "jax-sysid": state_space_peers.jax_sysid,
+    }
+    return {name: partial(_peer, family) for name, family in families.items()}
 
 
 PLANTS = Suite(

@@ -102,7 +102,8 @@ def details(group: Group, release: str) -> str:
 def overview(all_groups: Sequence[Group], release: str) -> str:
     def row(group: Group) -> list[object]:
         worst, line = max(zip(group.ratios, group.lines, strict=True))
-        mean, change = gmean(group.ratios), gmean(group.changes)
+        known = [change for change in group.changes if not np.isnan(change)]
+        mean, change = gmean(group.ratios), gmean(known) if known else np.nan
         return [
             group.title,
             len(group.lines),

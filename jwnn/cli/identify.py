@@ -12,7 +12,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 import jwnn
 from jwnn.cli import files, output, records, training
 
-_SETTINGS = "dt max_history form lags input_lags order delay units polynomial"
+_SETTINGS = "dt max_history form lags input_lags order delay units polynomial season"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -38,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--delay", type=int, nargs="+", metavar="N", help="in samples, for all inputs or for each")
     add("--units", type=int, metavar="N", help="wavelet units; 0 gives a linear model")
     add("--polynomial", action=BooleanOptionalAction, help="a cubic term, which extrapolates")
+    add("--season", type=int, metavar="N", help="of a series, in samples; 1 for none")
 
 
 def run(arguments: Namespace) -> None:

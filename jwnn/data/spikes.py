@@ -47,7 +47,7 @@ def spike_probability(standardised: NDArray) -> NDArray:
 
 def _screen(y: NDArray, others: NDArray, rows: NDArray, lags: int, floor: float) -> Screened:
     missing = np.isnan(y)
-    spikes = _off_the_median(y) & ~missing
+    spikes = off_the_median(y) & ~missing
     filled = guess = interpolated(np.where(spikes, np.nan, y)[:, None]).ravel()
     real = np.zeros(len(y), bool)
     for _ in range(_PASSES):
@@ -111,13 +111,15 @@ def _recurring(y: NDArray, filled: NDArray, expected: NDArray, suspects: NDArray
     return real
 
 
-def _off_the_median(y: NDArray) -> NDArray:
-    """Generous first suspects, so that no spike bends the first linear model."""
+def off_the_median(y: NDArray, season: int = 1) -> NDArray:
+    """Generous first suspects, so that no spike bends the first model. They skip a `season`."""
     if np.isnan(y).all():
         return np.zeros(len(y), bool)
     present = np.flatnonzero(np.isfinite(y))
-    sizes = np.zeros(len(y))
-    sizes[present] = np.abs(y[present] - scipy.ndimage.median_filter(y[present], 7, mode="mirror"))
+    errors = y[present] - scipy.ndimage.median_filter(y[present], 7, mode="mirror")
+    phases, sizes = present % season, np.zeros(len(y))
+    usual = scipy.ndimage.median(errors, phases, np.arange(season))
+    sizes[present] = np.abs(errors - usual[phases])
     return sizes > 2 * np.quantile(sizes[present], 0.8)
 
 

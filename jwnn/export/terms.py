@@ -79,6 +79,8 @@ def _frozen(model: Frozen, params: Params) -> Term:
 
 
 def _polynomial(model: Polynomial, params: Params) -> Term:
+    if not params[FIXED].size:
+        return _added()
     weights = _by_output(params["weights"]) * params[FIXED]
     inputs = next(n for n in count(1) if len(model.terms(n)) >= weights.shape[1])
     powers = [np.bincount(factors, minlength=inputs) for factors in model.terms(inputs)]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from jwnn._support import compiling
 from jwnn.data.lags import age
 from jwnn.identification.ensemble import Ensemble, interquartile_mean
+from jwnn.identification.kalman import Belief
 from jwnn.models.feedback.base import Segment
 
 _BATCH, _BATCH_STEPS, _SINGLE_STEPS = 128, 16, 4096
@@ -29,6 +30,11 @@ def start(ensemble: Ensemble, u: NDArray, y: NDArray, origins: NDArray, gate: ND
 
     An output further than `gate` from the median of its neighbours is a spike, and is not read.
     """
+    if model := ensemble.structural:  # one pass serves all the origins
+        first, params = max(origins.min() - ensemble.warmup, 0), ensemble.groups[0].params
+        _, found = Belief.first(model, params).through(model, params, y[first : origins.max()])
+        states = found.states[origins - 1 - first].reshape(len(origins), -1)
+        return Started(states, np.zeros((len(origins), ensemble.history, ensemble.outputs)))
     run = age(np.isfinite(u).all(1))[origins - 1] + 1
     count = np.minimum(run, ensemble.warmup)
     steps = np.arange(ensemble.warmup + 1)

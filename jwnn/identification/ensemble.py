@@ -17,6 +17,7 @@ from jwnn.identification.structures import Signals, resized
 from jwnn.identification.trials import Trial
 from jwnn.models.feedback.base import Feedback, Segment
 from jwnn.models.feedback.narx import Narx
+from jwnn.models.feedback.structural import Structural
 
 
 def interquartile_mean(outputs: Any) -> Any:
@@ -94,6 +95,12 @@ class Ensemble(Component):
     def reach(self) -> int:
         """The most past samples that a start reads."""
         return self.lead + self.warmup
+
+    @property
+    def structural(self) -> Structural | None:
+        """The model of its one group, if a Kalman filter finds the state and not `start`."""
+        model = self.groups[0].model
+        return model if isinstance(model, Structural) else None
 
     @property
     def members(self) -> int:

@@ -8,11 +8,16 @@ from numpy.typing import NDArray
 
 from jwnn.identification import realisation
 from jwnn.identification.folds import Fold
+from jwnn.identification.plans import Plan
 from jwnn.identification.scoring import error
 from jwnn.identification.segments import ALL
+from jwnn.identification.settling import Outcome
 from jwnn.identification.structures import NARX, Structure, extended, starting
-from jwnn.identification.trials import Trial
+from jwnn.identification.trials import SegmentSet, Trial
 from jwnn.selection.search import Pool, Slot
+
+# A record that shows an oscillation or an instability outweighs this factor on the error.
+_RESTLESS = 2.0
 
 
 class Entry(NamedTuple):
@@ -23,6 +28,7 @@ class Entry(NamedTuple):
     predicted: NDArray = np.zeros(0)
     error: float = np.inf
     score: float = np.inf  # the error, raised for size as far as chance could have lowered it
+    unrest: float = 1.0  # the factor in that for not settling
 
     @property
     def structure(self) -> Structure:
@@ -33,10 +39,15 @@ class Entry(NamedTuple):
         if trial.diverged:
             return Entry(trial, self.begun)
         predicted = trial.run(fold.judging)[1]
-        found = error(fold.judging, predicted)
-        return Entry(
-            trial, self.begun, predicted, found, found * fold.plan.penalty(trial.structure)
-        )
+        entry = Entry(trial, self.begun, predicted, error(fold.judging, predicted))
+        return entry.probed(fold.training, fold.plan).scored(fold.plan)
+
+    def probed(self, segments: SegmentSet, plan: Plan) -> "Entry":
+        is_restless = plan.should_settle and self.trial.held(segments) is Outcome.RESTLESS
+        return self._replace(unrest=_RESTLESS if is_restless else 1.0)
+
+    def scored(self, plan: Plan) -> "Entry":
+        return self._replace(score=self.error * plan.penalty(self.structure) * self.unrest)
 
 
 class PlantTrials(NamedTuple):

@@ -37,8 +37,8 @@ class Fold(NamedTuple):
 
 
 def make_folds(records: Records, plan: Plan) -> list[Fold]:
-    """Four folds for a short record, and fewer as it grows."""
-    blocks, held = (4, [[0], [1], [2], [3]]) if plan.samples < 1600 else (5, [[1], [4]])
+    """Four folds for a short record, and fewer as it grows or has more outputs."""
+    blocks, held = (4, [[0], [1], [2], [3]]) if plan.is_short else (5, [[1], [4]])
     blocks, held = (10, [[4, 9]]) if plan.is_long else (blocks, held)
     block = (np.cumsum(records.live) - 1) * blocks // plan.samples
     masks = [np.isin(block, own) & records.live for own in held]

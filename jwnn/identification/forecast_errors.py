@@ -13,7 +13,7 @@ from jwnn.identification.records import Records
 from jwnn.noise.distribution import Noise
 from jwnn.noise.fitting import Errors, Form, fit_noise
 
-_LEVELS = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 0.997, 0.9999])
+LEVELS = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 0.997, 0.9999])
 _RECENT, _LASTING = 4, 32  # errors that are read, and steps for which they may matter
 _ORIGINS, _HORIZONS = 1024, 16
 
@@ -26,7 +26,7 @@ class ForecastErrors(Component):
     quantiles: NDArray  # (levels, outputs) of |error|/σ
 
     @classmethod
-    def fit(cls, ensemble: Ensemble, records: Records, gate: NDArray, optimism: float) -> Self:
+    def fit(cls, ensemble: Ensemble, records: Records, optimism: NDArray) -> Self:
         """From forecasts within the training records, with errors scaled up to held-out ones."""
         ages, outputs = age(records.live), ensemble.outputs
         longest = int(np.clip(np.median(ages[records.live]), 2, 512 if ensemble.inputs else 64))
@@ -36,7 +36,7 @@ class ForecastErrors(Component):
         ahead = np.minimum(origins[:, None] + np.arange(longest), len(y) - 1)
         unbroken = ages[ahead] - ages[origins, None] == np.arange(longest)
 
-        started = start(ensemble, records.u, y, origins, gate)
+        started = start(ensemble, records.u, y, origins, records.gate)
         predicted = roll(ensemble, started.states, np.nan_to_num(records.u[ahead]))[1]
         errors = np.where(
             unbroken[..., None] & (abs(predicted) < 100), y[ahead] - predicted, np.nan
@@ -66,6 +66,11 @@ class ForecastErrors(Component):
         noises, quantiles = zip(*fitted, strict=True)
         return cls(carry, noises, np.transpose(quantiles))
 
+    @classmethod
+    def without_carry(cls, noises: tuple[Noise, ...], quantiles: NDArray) -> Self:
+        """For a model whose errors do not last."""
+        return cls(np.zeros((1, _RECENT * len(noises), len(noises))), noises, quantiles)
+
     def corrected(self, predicted: NDArray, errors: NDArray) -> NDArray:
         """Forecasts (origins, steps, outputs), given the `errors` of each one's warm-up."""
         carry = self.carry[: predicted.shape[1]]
@@ -75,7 +80,7 @@ class ForecastErrors(Component):
     def half_width(self, horizons: NDArray, predicted: NDArray, level: float) -> NDArray:
         """For predictions (samples, outputs), each made from its own number of steps before."""
         scales = [
-            noise.scale(_features(horizons, own)) * np.interp(level, _LEVELS, quantiles)
+            noise.scale(_features(horizons, own)) * np.interp(level, LEVELS, quantiles)
             for noise, own, quantiles in zip(
                 self.noises, predicted.T, self.quantiles.T, strict=True
             )
@@ -124,7 +129,7 @@ def _distribution(
     tails = np.log(np.nanquantile(sizes(noise)[:, seen], 0.93, axis=0))
     rise = np.interp(noise.knots[0], np.log(horizons[seen]), tails - tails.mean())
     noise = noise.replace(heights=noise.heights + np.outer([1, 0], rise))
-    return noise, np.quantile(sizes(noise)[known], _LEVELS)
+    return noise, np.quantile(sizes(noise)[known], LEVELS)
 
 
 def _recent(errors: NDArray) -> NDArray:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jwnn._support.errors import DivergenceError
-from jwnn._support.parallel import Progress, stage
+from jwnn._support.parallel import Progress, in_parallel, stage
 from jwnn.identification.entries import Entry, PlantTrials
 from jwnn.identification.folds import Fold
 from jwnn.identification.plans import Plan
 from jwnn.identification.scoring import persistence
+from jwnn.identification.settling import Outcome
 from jwnn.identification.structures import Structure
 from jwnn.selection.search import Pool, search, standings
 
@@ -28,12 +29,13 @@ def try_structures(folds: list[Fold], plan: Plan, seed: int, progress: Progress 
     line = _simplest_good(lines)
     if plan.signals.inputs:
         lasting = [persistence(f.judging, e.predicted) for f, e in zip(folds, line, strict=True)]
-        plan = plan._replace(persistence=float(np.median(lasting)))
+        plan = plan._replace(persistence=float(np.median(lasting)), should_settle=True)
         folds = [fold.replanned(plan) for fold in folds]
-        lines = [
-            [e._replace(score=e.error * plan.penalty(e.structure)) for e in own] for own in lines
-        ]
+        lines = in_parallel(_judged_again, zip(folds, lines, strict=True))
         line = _simplest_good(lines)
+        held = in_parallel(lambda k: line[k].trial.held(folds[k].training), range(len(folds)))
+        plan = plan._replace(should_settle=Outcome.RESTS in held)
+        folds = [fold._replace(plan=plan) for fold in folds]
     by_delay = [plan.nonlinear(own, line[0].structure) for own in delays]
     # An uncertain delay goes to every other structure.
     table = [own[k % len(own)] for k, own in enumerate(zip(*by_delay, strict=True))]
@@ -63,6 +65,12 @@ def _try_lines(
     ratio = min(_standings(rivals).values()) / min(_standings(pool).values())
     delays = [delayed] if ratio < 0.7 else [plain, delayed] if ratio < 1.02 else [plain]
     return [old + new for old, new in zip(pool, rivals, strict=True)], delays
+
+
+def _judged_again(pair: tuple[Fold, list[Entry]]) -> list[Entry]:
+    """Once it is known how slow the plant is."""
+    fold, entries = pair
+    return [entry.probed(fold.training, fold.plan).scored(fold.plan) for entry in entries]
 
 
 def _simplest_good(pool: Pool[Entry]) -> list[Entry]:

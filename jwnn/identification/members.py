@@ -11,8 +11,10 @@ from jwnn.identification.ensemble import interquartile_mean
 from jwnn.identification.entries import Entry
 from jwnn.identification.folds import Fold, training_segments
 from jwnn.identification.generations import Found
+from jwnn.identification.plans import Plan
 from jwnn.identification.scoring import error, squared_errors
-from jwnn.identification.trials import Trial
+from jwnn.identification.thinning import fewest
+from jwnn.identification.trials import SegmentSet, Trial
 from jwnn.selection.stacking import stack
 
 _MEMBERS = 16
@@ -23,9 +25,10 @@ _CLEARLY = 0.97  # of the simpler model's error
 
 class Selection(NamedTuple):
     members: list[Trial]
+    predictions: list[NDArray]  # for each fold's held-out segments
     held_out_error: NDArray  # each output's RMSE
     linear_error: NDArray
-    optimism: float  # how much larger held-out errors are than those on samples trained on
+    optimism: NDArray  # how much larger held-out errors are than those on samples trained on
 
 
 def select(found: Found, progress: Progress | None) -> Selection:
@@ -49,9 +52,11 @@ def select(found: Found, progress: Progress | None) -> Selection:
         blind = [_blind_prediction(*pair) for pair in zip(folds, pool, strict=True)]
         best = [_team(*pair) for pair in zip(folds, pool, strict=True)]
         # Errors on the samples that chose a team flatter it, and blind ones are from half the data.
-        likely = np.sqrt(_error(folds, blind) * _error(folds, list(map(_jointly, best))))
+        likely = np.sqrt(
+            pooled_error(folds, blind) * pooled_error(folds, list(map(_jointly, best)))
+        )
         wanted = plan.options.units or plan.options.polynomial
-        ratio = likely / _error(folds, predictions)
+        ratio = likely * _unrest(best) / pooled_error(folds, predictions) / _unrest(teams)
         chance = (plan.horizon / (2 * plan.samples)) ** 0.5
         if not (wanted or plan.signals.inputs) and abs(np.log(ratio)) < chance:
             # Forecasts that tie are better combined. A plant that is linear is better left so.
@@ -65,21 +70,34 @@ def select(found: Found, progress: Progress | None) -> Selection:
     everything = training_segments(records, plan, records.live, steps, cells)
 
     def finish(trial: Trial) -> tuple[float, Trial]:
+        """A member stays as it was if more training would make it diverge, or stop it settling."""
         trained = trial.trained(everything, 6 if plan.is_long else 3, plan.horizon)
-        trained = trial if trained.diverged else trained
-        return error(everything, trained.run(everything, plan.horizon)[1]), trained
+        versions = [trial] if trained.diverged else [trained, trial]
+        entries = (_on(everything, own, plan) for own in versions)
+        first = next(entries)
+        best = first if first.unrest == 1 else min([first, *entries], key=lambda one: one.score)
+        return best.score, best.trial
 
     finished = sorted(in_parallel(finish, members, stage(progress, 0.7, 1)), key=lambda one: one[0])
     # Restarts of a linear model agree. A network that cannot fit the rest was only lucky.
     usual = np.median([own for own, _ in finished])
     members = [trial for own, trial in finished if own <= (3 if plan.is_long else 1.5) * usual]
     members = members if any(one.structure.channels for one in members) else members[:1]
+    members = fewest(members, everything, plan.horizon)
 
     def on_held_out(fold: Fold) -> NDArray:
         return interquartile_mean(np.array([trial.run(fold.judging)[1] for trial in members]))
 
     optimism = _large(folds, predictions) / _large(folds, in_parallel(on_held_out, folds))
-    return Selection(members, _rmse(folds, predictions), linear_error, max(optimism, 1.0))
+    return Selection(
+        members, predictions, _rmse(folds, predictions), linear_error, np.maximum(optimism, 1)
+    )
+
+
+def _on(segments: SegmentSet, trial: Trial, plan: Plan) -> Entry:
+    found = error(segments, trial.run(segments, plan.horizon)[1])
+    entry = Entry(trial, trial, error=found).probed(segments, plan)
+    return entry._replace(score=found * entry.unrest)
 
 
 def _team(fold: Fold, entries: list[Entry], share: NDArray | float = 1.0) -> list[Entry]:
@@ -107,11 +125,15 @@ def _blind_prediction(fold: Fold, entries: list[Entry]) -> NDArray:
     return np.where(early, by_late, by_early)
 
 
+def _unrest(teams: list[list[Entry]]) -> float:
+    return float(np.mean([entry.unrest for team in teams for entry in team]))
+
+
 def _jointly(team: list[Entry]) -> NDArray:
     return interquartile_mean(np.array([entry.predicted for entry in team]))
 
 
-def _error(folds: list[Fold], predictions: list[NDArray]) -> float:
+def pooled_error(folds: list[Fold], predictions: list[NDArray]) -> float:
     pairs = zip(folds, predictions, strict=True)
     return float(np.exp(np.mean([np.log(error(fold.judging, own)) for fold, own in pairs])))
 
@@ -121,10 +143,10 @@ def _rmse(folds: list[Fold], predictions: list[NDArray]) -> NDArray:
     return np.sqrt(np.average(squares, (0, 1), weights + 1e-300))
 
 
-def _large(folds: list[Fold], predictions: list[NDArray]) -> float:
-    """The size of error that a band must reach to."""
+def _large(folds: list[Fold], predictions: list[NDArray]) -> NDArray:
+    """The size of error that each output's band must reach to."""
     squares, weights = _pooled(folds, predictions)
-    return float(np.quantile(squares[weights > 0], 0.93) ** 0.5)
+    return np.nanquantile(np.where(weights > 0, squares, np.nan), 0.93, axis=(0, 1)) ** 0.5
 
 
 def _pooled(folds: list[Fold], predictions: list[NDArray]) -> Iterator[NDArray]:

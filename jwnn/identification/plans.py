@@ -8,13 +8,16 @@ import numpy as np
 from jwnn._support.errors import InputError
 from jwnn.data.lags import period, runs
 from jwnn.identification.delays import likely_delays
+from jwnn.identification.excitation import is_weak
 from jwnn.identification.realisation import likely_lags
 from jwnn.identification.records import Records
 from jwnn.identification.segments import ALL
 from jwnn.identification.structures import FORMS, NARX, STATE_SPACE, Signals, Structure
 
 SERIES_HORIZON = 10
+SHORT = 1600  # measurements, below which a record has four folds
 LONG = 5000  # samples, from which a record bears larger models and needs only one fold
+_WIDE = 4  # channels, for a plant whose input changes all its dynamics
 _FEWEST_IN_A_RUN = 12
 MOST_HISTORY = 1000
 _USUAL_HISTORY = 50
@@ -55,7 +58,13 @@ class Plan(NamedTuple):
     samples: int
     usual_run: int  # the length of the run that the median sample lies in
     distinct: int  # samples, less those of an experiment that only repeats itself
+    is_weak: bool  # whether the inputs have moved too little for anything but a small linear model
+    should_settle: bool = False  # if the best linear model does, which an integrator does not
     persistence: float = 1.0  # how many samples the best linear model's errors last
+
+    @property
+    def is_short(self) -> bool:
+        return self.samples * self.signals.outputs < SHORT
 
     @property
     def is_long(self) -> bool:
@@ -72,15 +81,16 @@ class Plan(NamedTuple):
         The best of a wide search is up to three standard errors luckier than it is good. A short
         record averages many candidates instead.
         """
-        doublings = np.log2(structure.size(self.signals))
-        return float(np.exp(3 * min(self.standard_error, 0.3) * doublings)) if self.is_long else 1.0
+        doublings = np.log2(structure.size(self.signals)) * (self.is_long or self.is_weak)
+        return float(np.exp(3 * min(self.standard_error, 0.3) * doublings))
 
     def steps(self, lasting: int) -> int:
         """The length of a segment that holds this many independent errors."""
         return int(np.clip(2 ** np.ceil(np.log2(lasting * self.persistence)), 512, 512 * lasting))
 
     def linear(self, delays: tuple[int, ...]) -> list[Structure]:
-        orders = [1, 2, 3, 4, 5, 6, 8] if self.signals.inputs else [1, 2, 3, 4, 6, 9]
+        orders = [self.signals.outputs + more for more in (0, 1, 2, 3, 4, 5, 7)]
+        orders = orders if self.signals.inputs else [1, 2, 3, 4, 6, 9]
         orders += [one.order for one in self.capacities]
         spaces = [Structure(STATE_SPACE, order) for order in orders]
         arx = [self._narx(lags) for lags in ([2, 4] if self._has(STATE_SPACE) else orders)]
@@ -98,6 +108,9 @@ class Plan(NamedTuple):
         spaces += [Structure(STATE_SPACE, order, 1, 2, 0, polynomial=True) for order in lowest]
         spaces += [
             Structure(STATE_SPACE, lowest[0], 1, c, 2 + 2 * c, saturating=True) for c in (1, 2)
+        ]
+        spaces += [
+            Structure(STATE_SPACE, order, 1, _WIDE, 12, False, order < 6) for order in (4, 6)
         ]
         narx = [self._narx(2, 1, 4)._replace(saturating=True, driven=False), self._narx(2, 2, 8)]
         narx += [self._narx(6, 4, 8), self._narx(2, 4, 0)._replace(polynomial=True)]
@@ -162,6 +175,8 @@ class Plan(NamedTuple):
 def make_plan(records: Records, options: Options, max_history: int | None) -> Plan:
     inputs, outputs = records.u.shape[1], records.y.shape[1]
     samples, usual_run = _lengths(records)
+    if (weak := is_weak(records)) and options.units is None and not options.polynomial:
+        options = options._replace(units=0)
     lags = max(options.lags or 1, options.input_lags or 1, -(-(options.order or 1) // outputs))
     reach, most_history = max(options.delays or (0,)) + lags, max_history or MOST_HISTORY
     _require_room(reach, most_history, samples, usual_run)
@@ -184,16 +199,24 @@ def make_plan(records: Records, options: Options, max_history: int | None) -> Pl
         sizes = _plant_sizes(inputs, outputs, samples, most_lags, warmup)
     else:
         usual = min(most_lags, max(12 // outputs, 2))
-        sizes = [Structure(NARX, usual, 0, 4, 16 if samples >= LONG else 8)]
+        sizes = [Structure(NARX, usual, 0, 4, 16 if samples >= LONG else 8, polynomial=True)]
         if (seasonal := likely_lags(records, most_lags)) > usual:
-            sizes.append(Structure(NARX, seasonal, 0, 2, 4))
+            sizes.append(Structure(NARX, seasonal, 0, 2, 4, polynomial=True))
     forms = _forms(options, inputs)
     capacities = tuple(options.applied(one) for one in sizes if one.form in forms)
     signals = Signals(inputs, outputs, warmup if inputs else capacities[-1].order, lead)
     horizon = ALL if inputs else SERIES_HORIZON
     repeat = period(records.u, 20 * warmup) if inputs else None
     return Plan(
-        signals, options, capacities, delays, horizon, samples, usual_run, repeat or samples
+        signals,
+        options,
+        capacities,
+        delays,
+        horizon,
+        samples,
+        usual_run,
+        repeat or samples,
+        weak,
     )
 
 
@@ -224,16 +247,19 @@ def _plant_sizes(
     def narx(lags: int, channels: int, units: int) -> Structure:
         lags = min(max(2, lags // outputs), most_lags)
         input_lags = min(lags + 1, max(2, 12 // inputs), warmup)
-        return Structure(NARX, lags, input_lags, channels, units)
+        return Structure(NARX, lags, input_lags, channels, units, polynomial=True)
 
     def space(order: int, channels: int, units: int) -> Structure:
         order = min(max(order, outputs + order // 2), max(1, warmup * outputs * 4 // 5))
-        return Structure(STATE_SPACE, order, 1, channels, units)
+        return Structure(STATE_SPACE, order, 1, channels, units, polynomial=True)
 
+    # A wide network needs many samples, and its cost grows with the cube of the outputs.
+    is_affordable = samples * outputs >= SHORT and outputs <= 2
+    wide = [space(6, _WIDE, 12)._replace(polynomial=False)] * is_affordable
     if samples < LONG:
-        return [space(4, 2, 8), narx(6, 4, 8)]
+        return [space(4, 2, 8), *wide, narx(6, 4, 8)]
     spaces = [space(4, 2, 12), space(6, 1, 14), space(8, 1, 14), space(8, 2, 12)]
-    return [*spaces, narx(3, 2, 12), narx(6, 4, 12)]
+    return [*spaces, *wide, narx(3, 2, 12), narx(6, 4, 12)]
 
 
 def _forms(options: Options, inputs: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""The user's records, checked, put on one time axis, screened and standardised."""
+"""The user's records, checked, put on one time axis and standardised."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,9 +12,9 @@ from jwnn._support.errors import InputError
 from jwnn.data import stamps as sampling
 from jwnn.data.columns import Columns
 from jwnn.data.intake import learn_targets
-from jwnn.data.lags import age, runs
+from jwnn.data.lags import age, interpolated, runs
 from jwnn.data.scaling import Scaling, find_scaling
-from jwnn.data.spikes import screen
+from jwnn.data.spikes import gate_for, screen
 
 FEWEST_SAMPLES = 40
 MOST_INPUTS, MOST_OUTPUTS = 100, 12
@@ -40,6 +40,24 @@ class Records:
     rows_used: int
     rows_skipped: int
     notes: tuple[str, ...]
+
+    def without(self, spikes: NDArray, filled: NDArray) -> Self:
+        """With these `spikes` as gaps, and in the standard units of what is left."""
+        old = self.scaling
+        u, measured = old.user_x(self.u), np.where(spikes, np.nan, old.user_y(self.measured))
+        new = _scaling(u, measured, self.live)
+        y, measured = new.standard_y(old.user_y(filled)), new.standard_y(measured)
+        u = new.standard_x(u)
+        return replace(self, u=u, y=y, measured=measured, spikes=spikes, scaling=new)
+
+    @property
+    def gate(self) -> NDArray:
+        """How far each output may jump in a warm-up."""
+        return gate_for(np.where(self.live[:, None], self.y, np.nan))
+
+    def screened(self) -> Self:
+        filled, spikes, _ = screen(self.u, self.measured, self.live, self.scaling.noise_floor)
+        return self.without(spikes, filled)
 
     def after(self, lead: int) -> Self:
         """With the first samples of each run as no more than the past of later inputs."""
@@ -73,7 +91,7 @@ def encode_inputs(inputs: Columns, u: Any, rows: int | None, what: str = "u") ->
 
 
 def prepare_records(given: Sequence[tuple[Any, Any, Any]], dt: float | None) -> Records:
-    """From (u, y, time) for each record. The first record decides how columns are read."""
+    """From (u, y, time) for each record, spikes and all. The first says how columns are read."""
     notes: list[str] = []
     first_u, first_y, _ = given[0]
     targets = learn_targets(first_y, notes)
@@ -99,16 +117,12 @@ def prepare_records(given: Sequence[tuple[Any, Any, Any]], dt: float | None) -> 
     live = find_live(u, y)
     u[~live] = np.nan
 
-    rough = _scaling(u, y, live)
-    filled, spikes, _ = screen(rough.standard_x(u), rough.standard_y(y), live, rough.noise_floor)
-    filled = rough.user_y(filled)
-    measured = np.where(spikes, np.nan, y)
-    scaling = _scaling(u, measured, live)
+    scaling = _scaling(u, y, live)
     return Records(
         u=scaling.standard_x(u),
-        y=scaling.standard_y(filled),
-        measured=scaling.standard_y(measured),
-        spikes=spikes,
+        y=scaling.standard_y(interpolated(y)),
+        measured=scaling.standard_y(y),
+        spikes=np.zeros(y.shape, bool),
         live=live,
         inputs=inputs,
         targets=targets,

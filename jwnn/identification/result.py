@@ -16,10 +16,9 @@ from jwnn._support.errors import InputError
 from jwnn._support.notes import note
 from jwnn._support.trees import verify_shapes
 from jwnn.data.columns import Columns
-from jwnn.data.lags import interpolated
+from jwnn.data.lags import age, interpolated
 from jwnn.data.results import JobResult
 from jwnn.data.scaling import Scaling
-from jwnn.data.spikes import screen, spike_probability
 from jwnn.data.stamps import as_seconds, on_grid, placed
 from jwnn.identification import linearizing
 from jwnn.identification.batches import roll
@@ -29,10 +28,12 @@ from jwnn.identification.linearizing import Linearization
 from jwnn.identification.records import encode_inputs, find_live
 from jwnn.identification.resting import Rest
 from jwnn.identification.runner import Runner, beyond
+from jwnn.identification.seasons.series import cleaned
 from jwnn.identification.summary import PlantSummary
 from jwnn.metrics import scores
 
 MOST_STEPS = 10_000_000
+_LASTING = 2  # samples after the first, for which no spike lasts
 _UNSTABLE = "A simulation does not settle at this rest point: it is unstable, or very slow."
 _NO_REST = (
     "The plant has no rest point at this input: it drifts or oscillates. The result describes the "
@@ -60,6 +61,7 @@ class Dynamics(JobResult):
     output_shape: tuple[int, ...] = static()
     time_label: str | None = static(default=None)
     sample: NDArray | None = None  # of the training rows, for a filter to rehearse on
+    never_negative: tuple[bool, ...] = static(default=())  # for each output of a series
 
     @property
     def dt(self) -> float | None:
@@ -118,7 +120,8 @@ class Dynamics(JobResult):
         if level is not None:
             doubt = self._runner.extrapolated(started.states, u[len(y) :], free)
         horizons = np.arange(len(free)) + 1
-        return self._result(predicted[-steps:], horizons[-steps:], level, doubt[-steps:])
+        found = self._result(predicted[-steps:], horizons[-steps:], level, doubt[-steps:])
+        return self._floored(found, self._floors(y)[-1:])
 
     def predict(
         self, u: Any, y: Any, steps: int = 1, level: float | None = None, time: Any = None
@@ -126,7 +129,8 @@ class Dynamics(JobResult):
         """Each row of `y` as forecast `steps` samples before; NaN with too little history."""
         u, y, rows = self._record(u, y, time)
         predicted = self._runner.ahead(u, y, _checked_steps(steps))[rows]
-        return self._result(predicted, np.full(len(rows), steps), level)
+        floors = self._floors(y)[np.maximum(rows - steps, 0)]
+        return self._floored(self._result(predicted, np.full(len(rows), steps), level), floors)
 
     def replay(
         self, u: Any, y: Any, warmup: int | None = None, level: float = 0.95, time: Any = None
@@ -172,17 +176,17 @@ class Dynamics(JobResult):
     def clean(self, u: Any, y: Any, time: Any = None) -> dict[str, NDArray]:
         """The columns that `jwnn clean` adds. A spike or a gap is filled from both its sides."""
         given, (u, y, rows) = self.targets.encode(y, "y"), self._record(u, y, time)
-        filled, suspect, standardised = screen(u, y, find_live(u, y), self.scaling.noise_floor)
-        # What a line through the neighbours cannot explain, the model often can.
-        predicted = self._runner.ahead(u, np.where(suspect, np.nan, y), 1)
-        sigma = self.forecast_errors.half_width(np.ones(len(y)), predicted, 0.68)
-        probability = spike_probability(np.fmin(standardised, np.abs(y - predicted) / sigma))
-        probability = np.where(suspect, probability, np.minimum(probability, 0.49))[rows]
+        if self.ensemble.structural:
+            filled, probability = cleaned(self.ensemble.groups[0], y, find_live(u, y), self.scaling)
+        else:
+            filled, probability = self._runner.cleaned(u, y, self.scaling.noise_floor)
+        filled = np.maximum(self.scaling.user_y(filled), self._floors(y)[-1])[rows]
+        probability = probability[rows]
         flagged = probability > 0.5
         return self.targets.suffixed(
             outlier_probability=np.where(np.isnan(given), np.nan, probability),
             outlier=flagged * 1,
-            clean=np.where(flagged | np.isnan(given), self.scaling.user_y(filled[rows]), given),
+            clean=np.where(flagged | np.isnan(given), filled, given),
         )
 
     def start(self, u_past: Any, y_past: Any) -> NDArray:
@@ -296,6 +300,19 @@ class Dynamics(JobResult):
         if u is None:
             return np.zeros(self.ensemble.inputs)
         return self._standard_u(u if hasattr(u, "columns") else np.reshape(u, (1, -1)), 1)[0]
+
+    def _floors(self, y: NDArray) -> NDArray:
+        """After each sample: 0 for a series that has never been negative but for a spike."""
+        is_negative = y < self.scaling.standard_y(0.0) - 1e-9
+        lasting = np.column_stack([age(own) for own in is_negative.T]) >= _LASTING
+        holds = ~np.maximum.accumulate(lasting) & np.array(self.never_negative or False)
+        return np.where(holds, 0, -np.inf)
+
+    def _floored(self, found: Any, floors: NDArray) -> Any:
+        floors = floors.reshape(-1, *self.output_shape)
+        if isinstance(found, Band):
+            return Band(*(self._floored(part, floors) for part in found))
+        return np.maximum(found, floors)
 
     def _result(
         self,

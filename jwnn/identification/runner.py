@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from jwnn._support.errors import DivergenceError, InputError
 from jwnn._support.notes import note
 from jwnn.data.lags import age, interpolated
+from jwnn.data.spikes import screen, spike_probability
 from jwnn.identification.batches import Started, roll, start
 from jwnn.identification.ensemble import Ensemble
 from jwnn.identification.forecast_errors import ForecastErrors
+from jwnn.identification.records import find_live
 from jwnn.identification.resting import Rest, find_rest
 
 _DIVERGED = 300.0  # times the training range
@@ -110,6 +112,15 @@ class Runner(NamedTuple):
             predicted[own + steps - 1] = free
         return predicted
 
+    def cleaned(self, u: NDArray, y: NDArray, floor: NDArray) -> tuple[NDArray, NDArray]:
+        """`y` with spikes and gaps filled from both sides, and its outlier probabilities."""
+        filled, suspect, standardised = screen(u, y, find_live(u, y), floor)
+        # What a line through the neighbours cannot explain, the model often can.
+        predicted = self.ahead(u, np.where(suspect, np.nan, y), 1)
+        sigma = self.forecast_errors.half_width(np.ones(len(y)), predicted, 0.68)
+        probability = spike_probability(np.fmin(standardised, np.abs(y - predicted) / sigma))
+        return filled, np.where(suspect, probability, np.minimum(probability, 0.49))
+
     def _checked(self, free: NDArray, u: NDArray, rows: NDArray | None = None) -> NDArray:
         size = np.abs(self.output_range).max() * max(1, np.fmax.reduce(np.abs(u), None, initial=1))
         if (wild := ~(np.abs(free) < _DIVERGED * max(size, 1)).all(1)).any():
@@ -121,7 +132,7 @@ class Runner(NamedTuple):
                 f"The model diverges, {where}. {cause}Identify it from records that cover this "
                 "range, or without the polynomial term."
             )
-        if far := beyond(free, self.output_range):
+        if (far := beyond(free, self.output_range)) and not self.ensemble.structural:
             note(f"{far} prediction(s) lie far outside the outputs of the training data.")
         return free
 

@@ -37,8 +37,12 @@ class Structure(NamedTuple):
     driven: bool = True  # whether the network sees the inputs, or they act linearly
     delays: tuple[int, ...] = ()  # of each input
 
+    @property
+    def cubic(self) -> Polynomial:
+        return Polynomial(3 if self.polynomial else 1)  # which has no terms
+
     def model(self, signals: Signals) -> Feedback:
-        network = Saturating() + Polynomial() if self.channels else None
+        network = Saturating() + self.cubic if self.channels else None
         drives = self.input_lags * signals.inputs
         if self.form == NARX:
             return Narx(network, self.order * signals.outputs, drives, signals.outputs)
@@ -59,14 +63,14 @@ class Structure(NamedTuple):
 
     def holds(self, other: "Structure") -> bool:
         """Whether `other` can train in this structure's program."""
-        sizes = zip(self[1:5], other[1:5], strict=True)
+        sizes = zip(self[1:6], other[1:6], strict=True)
         return self.form == other.form and all(own >= theirs for own, theirs in sizes)
 
     def extends(self, other: "Structure") -> bool:
         """Whether this is `other` with more in its network."""
         same = self[:3] == other[:3] and self[-2:] == other[-2:]
         same &= self.saturating == other.saturating or not other.units
-        return same and self != other and self.holds(other) and self.polynomial >= other.polynomial
+        return same and self != other and self.holds(other)
 
     def __str__(self) -> str:
         lags = f"NARX with {self.order} output lag(s)"
@@ -94,7 +98,7 @@ def starting(structure: Structure, system: System, rng: np.random.Generator) -> 
         "shifts": rng.standard_normal(units),
         FIXED: np.full(units, float(structure.saturating)),
     }
-    terms = len(Polynomial().terms(channels))
+    terms = len(structure.cubic.terms(channels))
     polynomial = {
         "weights": np.zeros((exits, terms)),
         FIXED: np.full(terms, float(structure.polynomial)),

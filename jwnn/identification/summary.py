@@ -21,12 +21,13 @@ class PlantSummary(Summary):
     warmup: int = static()  # and the most that it reads
     validation: str = static()
     held_out_error: PerTarget = static()
-    linear_error: PerTarget | None = static()  # None once the plant has learnt from a stream
+    linear_error: PerTarget | None = static()  # None for a structural model, and after a stream
     outliers: tuple[int, ...] = static()
     changes: tuple[int, ...] = static(default=())  # lasting ones that a stream has found
+    season: int | None = static(default=None)  # of a structural model; 1 for none
 
     def lines(self) -> Iterator[tuple[str, str]]:
-        many = f"{self.members} members; the best is " if self.members > 1 else ""
+        many = f"{self.members} members; the best is " * (self.members > 1 and not self.season)
         yield "model", many + self.model
         if any(self.delays):
             yield "delay", ", ".join(map(str, self.delays)) + " sample(s)"

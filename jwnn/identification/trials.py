@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from jwnn._support import compiling
 from jwnn._support.shapes import Params
 from jwnn._support.trees import cast_floats
+from jwnn.identification import settling
 from jwnn.identification.realisation import System, rebalanced
 from jwnn.identification.segments import ALL, Segments
 from jwnn.identification.structures import NARX, Signals, Structure, resized
@@ -98,6 +99,12 @@ class Trial(NamedTuple):
                 break
         sizes = segments.capacity(self.structure), self.structure, segments.signals
         return Trial(self.structure, resized(jax.device_get(params), *sizes), state, horizon)
+
+    def held(self, segments: SegmentSet) -> settling.Outcome:
+        """What it does under constant inputs."""
+        inputs = settling.held_inputs(segments.cut.records.u[segments.cut.samples.ravel()])
+        steps = int(np.clip(4 * segments.persistence, 256, 2048))
+        return settling.outcome(*self._held_in(segments), inputs, steps)
 
     def as_system(self, segments: SegmentSet) -> System:
         """A linear state-space trial, as the start for a nonlinear one."""

@@ -24,7 +24,7 @@ class Polynomial(Model, listed=False):
 
     def apply(self, params: Params, x: Sample) -> Output:
         monomials = [math.prod(x[index] for index in term) for term in self.terms(len(x))]
-        return dot(params["weights"], params[FIXED] * jnp.stack(monomials))
+        return dot(params["weights"], params[FIXED] * jnp.asarray(monomials, x.dtype))
 
     def terms(self, inputs: int) -> list[tuple[int, ...]]:
         """The inputs that each monomial multiplies. One more input only adds terms at the end."""

@@ -15,9 +15,11 @@ from jwnn.densities.polygons import Polygon
 from jwnn.densities.result import Density, DensitySummary
 from jwnn.identification.ensemble import Ensemble, Group
 from jwnn.identification.forecast_errors import ForecastErrors
+from jwnn.identification.kalman import Belief
 from jwnn.identification.summary import PlantSummary
 from jwnn.models.feedback.narx import Narx
 from jwnn.models.feedback.state_space import StateSpace
+from jwnn.models.feedback.structural import Structural
 from jwnn.models.fine import Fine
 from jwnn.models.frozen import Frozen
 from jwnn.models.links import Gated, Sinh
@@ -102,6 +104,7 @@ RESULTS: list[tuple[Binding, Binding | None]] = [
             progress="learning",
             first_record="warm_up",
             stamp="clock",
+            filter="belief",
         ),
     ),
     (
@@ -191,6 +194,7 @@ PARTS = [
     _bind(predictors.ForecastNoise, ForecastErrors, **_NOISES),
     _bind(predictors.Narx, Narx),
     _bind(predictors.StateSpace, StateSpace),
+    _bind(predictors.Structural, Structural),
     _bind(predictors.Members, Group, **_FUNCTION),
     _bind(predictors.InterquartileMean, Ensemble, members="groups"),
     _bind(predictors.PiecewiseLinear, Polygon),
@@ -249,6 +253,7 @@ PARTS = [
         rows_since_alarm="calm",
         rows_since_review="since_review",
     ),
+    _bind(learning.StructuralFilter, Belief, rejected_errors="rejected", error_ratio="excess"),
     _bind(learning.FirstRecord, WarmUp),
     _bind(learning.LastStamp, Clock, seconds="last", rows_since="since"),
 ]

@@ -82,3 +82,11 @@ def test_an_identified_plant_simulates_from_rest_without_jwnn():
     rest = np.array(export.coefficients(plant)["rest"])
     held = np.vstack([plant.scaling.x_centre, u])
     assert_both_forms_give(plant.simulate(held), plant, rest, held)
+
+
+def test_a_structural_series_steps_as_it_forecasts():
+    month, rng = np.arange(72), np.random.default_rng(0)
+    y = np.exp(month[:, None] / [30, 1e3] + np.sin(np.pi * month / 2)[:, None] / 4)
+    y *= rng.lognormal(0, 0.02, y.shape)
+    plant = jwnn.identify(None, y, season=4)
+    assert_both_forms_give(plant.forecast(y, 9), plant, plant.start(None, y), np.zeros((9, 0)))

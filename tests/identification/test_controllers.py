@@ -35,20 +35,10 @@ def with_poles(plant, first, second):
     return plant.replace(ensemble=plant.ensemble.replace(groups=(changed,)))
 
 
-def simulated_gains(plant, u, steps=8000):
-    size = 1e-3 * plant.scaling.x_spread
-
-    def ends(change):
-        inputs = np.vstack([np.tile(u, (steps, 1)), np.tile(u + change, (steps, 1))])
-        return np.ravel(plant.simulate(inputs)[-1])
-
-    return np.transpose([ends(change) - ends(-change) for change in np.diag(size)]) / (2 * size)
-
-
 def test_the_result_goes_into_control_and_scipy_in_one_call(line):
     linear = line.linearize(0.3)
     assert linear.settles
-    assert linear.gains == pytest.approx(simulated_gains(line, linear.u), rel=1e-6)
+    assert linear.gains == pytest.approx(plants.simulated_gains(line, linear.u), rel=1e-6)
     system = control.ss(*linear, linear.dt)
     assert system.dcgain() == pytest.approx(linear.gains.item())
     expected = scipy.signal.dlti(*linear, dt=linear.dt).freqresp([2 * np.pi * 0.1 * linear.dt])[1]
@@ -153,7 +143,10 @@ def test_long_dead_times_need_no_option(data_folder, samples):
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "rows", "points"),
-    [("exchanger", 3000, [0.11, 0.13, 0.3, 0.5]), ("tclab_steps", None, [[75, 25], [20, 70]])],
+    [
+        ("exchanger", 3000, [0.11, 0.13, 0.3, 0.5, 0.62]),
+        ("tclab_steps", None, [[75, 25], [20, 70]]),
+    ],
 )
 def test_gains_are_those_of_the_simulation(data_folder, name, rows, points):
     table = pd.read_csv(data_folder / f"sysid/{name}.csv")[:rows]
@@ -161,4 +154,4 @@ def test_gains_are_those_of_the_simulation(data_folder, name, rows, points):
     for linear in map(plant.linearize, points):
         assert linear.settles
         assert np.abs(linear.poles).max() < 1
-        np.testing.assert_allclose(linear.gains, simulated_gains(plant, linear.u), rtol=0.02)
+        np.testing.assert_allclose(linear.gains, plants.simulated_gains(plant, linear.u), rtol=0.02)

@@ -11,6 +11,7 @@ from jax import Array
 
 from jwnn._support.shapes import Params
 from jwnn.identification.ensemble import Group
+from jwnn.models import Sum
 from jwnn.models.base import FIXED
 from jwnn.models.feedback.base import Feedback
 from jwnn.models.feedback.narx import Narx
@@ -44,7 +45,7 @@ def folded(model: Feedback, ends: Params, params: Params) -> Params:
     moved = model.regressors(params, inner_state(model, ends, state), inner_drive(ends, drive))
     params = params | {"bias": params["bias"] + params["linear"] @ moved}
     if model.network is not None:
-        params = _with_channels_moved(params, params["entry"] * model.seen(params)[None], moved)
+        params = _with_channels_moved(model, params, moved)
 
     rest = (0, len(params["bias"]) - model.outputs)
     gain = jnp.pad(ends["y_gain"], rest, constant_values=1)
@@ -56,26 +57,32 @@ def folded(model: Feedback, ends: Params, params: Params) -> Params:
     return params | {"bias": bias, "linear": params["linear"] * gain[:, None], FIXED: fixed}
 
 
-def _with_channels_moved(params: Params, entry: Array, moved: Array) -> Params:
+def _with_channels_moved(model: Feedback, params: Params, moved: Array) -> Params:
     """The ridge units shift. The cubic, expanded again, sheds a constant and a linear part."""
+    assert isinstance(model.network, Sum)
+    entry, polynomial = params["entry"] * model.seen(params)[None], model.network.parts[1]
+    assert isinstance(polynomial, Polynomial)
     (ridge, cubic), by = params["network"], entry @ moved
     units = ridge["units"] | {
         "shifts": ridge["units"]["shifts"] - by @ ridge["units"]["directions"]
     }
 
     def value(channels: Array) -> Array:
-        return Polynomial().apply(cubic, channels)
+        return polynomial.apply(cubic, channels)
 
     slope, curvature = jax.jacfwd(value)(by), jax.jacfwd(jax.jacfwd(value))(by)
     weights = [
         curvature[:, *term] / (1 + (term[0] == term[1])) if len(term) == 2 else own
-        for term, own in zip(Polynomial().terms(len(by)), cubic["weights"].T, strict=True)
+        for term, own in zip(polynomial.terms(len(by)), cubic["weights"].T, strict=True)
     ]
     out = params[FIXED]["gain"][:, None] * params["exit"]
     return params | {
         "bias": params["bias"] + out @ value(by),
         "linear": params["linear"] + out @ slope @ entry,
-        "network": (ridge | {"units": units}, cubic | {"weights": jnp.stack(weights, axis=1)}),
+        "network": (
+            ridge | {"units": units},
+            cubic | {"weights": jnp.reshape(jnp.asarray(weights).T, cubic["weights"].shape)},
+        ),
     }
 
 

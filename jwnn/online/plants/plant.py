@@ -12,6 +12,7 @@ from jwnn._support.component import fields_of
 from jwnn._support.trees import verify_shapes
 from jwnn.data.stamps import on_grid
 from jwnn.identification import identifying
+from jwnn.identification.kalman import Belief
 from jwnn.identification.records import encode_inputs
 from jwnn.identification.result import Dynamics
 from jwnn.online.errors import DEGREES
@@ -83,10 +84,14 @@ class Plant(Dynamics, Observer):
     learning: Learning | None = None  # takes the place of `sample` at the first update
     warm_up: WarmUp | None = None  # of a plant that started from nothing
     clock: Clock = Clock()
+    belief: Belief | None = None  # what a structural model has made of its stream
 
     def verify(self) -> None:
         super().verify()
-        if self.learning:
+        if model := self.ensemble.structural:
+            first = Belief.first(model, self.ensemble.groups[0].params)
+            verify_shapes("stream", self.belief or first, first)
+        elif self.learning:
             self.learning.verify(self.ensemble)
         else:
             one_row = np.ones((1, self.ensemble.inputs + self.ensemble.outputs))
@@ -109,17 +114,25 @@ class Plant(Dynamics, Observer):
 
     def _continuing(self, rows: NDArray) -> Self:
         """Ready for the rows after these, on which it was trained."""
+        if self.ensemble.structural:
+            return self._filtered(self._standard_rows(rows))[0]
         with jax.enable_x64():
             learning = self._follower().after_rows(self._standard_rows(rows)).learning
         return self.replace(sample=None, learning=learning)
 
     def _learn(self, rows: NDArray, given: NDArray) -> tuple[Self, Predictions]:
-        with jax.enable_x64(), np.errstate(all="ignore"):
-            (runner, learning), seen = self._follower().learn(self._standard_rows(rows))
+        learn = self._filtered if self.ensemble.structural else self._followed
+        after, seen = learn(self._standard_rows(rows))
         seen = seen._replace(
             mean=self.scaling.user_y(seen.mean), scale=seen.scale * self.scaling.y_spread
         )
-        summary = counted(self.summary, rows, given, seen.outlier_probability).replace(
+        summary = counted(after.summary, rows, given, seen.outlier_probability)
+        return after.replace(summary=summary), seen
+
+    def _followed(self, rows: NDArray) -> tuple[Self, Predictions]:
+        with jax.enable_x64(), np.errstate(all="ignore"):
+            (runner, learning), seen = self._follower().learn(rows)
+        summary = self.summary.replace(
             validation="the latest rows, before they were learnt",
             held_out_error=tuple((learning.error * self.scaling.y_spread).tolist()),
             linear_error=None,
@@ -127,6 +140,16 @@ class Plant(Dynamics, Observer):
         )
         after = self.replace(**runner._asdict(), summary=summary, sample=None, learning=learning)
         return after, seen
+
+    def _filtered(self, y: NDArray) -> tuple[Self, Predictions]:
+        """All that a structural model learns is in its state: the level, trend and season."""
+        model, params = self.ensemble.structural, self.ensemble.groups[0].params
+        assert model is not None
+        before = self.belief or Belief.first(model, params)
+        belief, (_, *said) = before.through(model, params, y)
+        read = before.samples[0] + np.cumsum(np.isfinite(y), axis=0) - np.isfinite(y)
+        seen = (np.where(read >= self.ensemble.history, own.mean(1), np.nan) for own in said)
+        return self.replace(belief=belief), Predictions(*seen)
 
 
 def counted(summary: Any, rows: NDArray, given: NDArray, spikes: NDArray) -> Any:

@@ -44,7 +44,7 @@ ParameterName: TypeAlias = Literal[
     "inner", "outer", "gain", "origin", "knee", "shift", "scores", "offset",
     "high", "margins", "limits", "gate",
     # Of a term with feedback.
-    "network", "entry", "exit", "switches", "driven", "whitened",
+    "network", "entry", "exit", "switches", "driven", "whitened", "variances",
     # Of a plant's filter.
     "member", "state", "ends", "u_gain", "u_offset", "y_gain", "y_offset",
 ]  # fmt: skip

@@ -179,11 +179,20 @@ class PersistenceLearning(Node):
     stamp: LastStamp
 
 
+class StructuralFilter(Node):
+    mean: Array
+    covariance: Array
+    rejected_errors: Array
+    error_ratio: Array
+    samples: Array
+
+
 class PlantLearning(Node):
     rehearsal: Array | None  # training rows, until the first update has read them
     progress: PlantStream | None
     first_record: FirstRecord | None
     stamp: LastStamp
+    filter: StructuralFilter | None = None
 
 
 LearningState: TypeAlias = (

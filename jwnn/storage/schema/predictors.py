@@ -106,10 +106,14 @@ class StateSpace(Narx):
     warmup: int
 
 
+class Structural(Narx):
+    pass
+
+
 class Members(Node):
     """Of one form, with their parameters stacked on a first axis."""
 
-    terms: Narx | StateSpace
+    terms: Narx | StateSpace | Structural
     parameters: Value
     delays: tuple[int, ...]
 
@@ -170,6 +174,7 @@ class PlantReport(_Summary):
     linear_error: PerTarget | None
     outliers: tuple[int, ...]
     changes: tuple[int, ...]
+    season: int | None = None
 
 
 class PersistenceReport(_Summary):
@@ -221,6 +226,7 @@ class Plant(Node):
     input_range: Array
     output_range: Array
     summary: PlantReport
+    never_negative: tuple[bool, ...] = ()  # for each output of a series
 
 
 class Persistence(Node):

@@ -1,0 +1,1 @@
+"""Series with a trend and a season, as structural models."""
