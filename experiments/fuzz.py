@@ -116,7 +116,7 @@ def damaged_model(source, rng):
         key, change = rng.choice(list(arrays)), rng.choice(ARRAYS)
         try:
             arrays[key] = np.asarray(change(arrays[key]))
-        except (ValueError, TypeError, IndexError):  # the change does not suit this array
+        except ValueError, TypeError, IndexError:  # the change does not suit this array
             del arrays[key]
         change = f"{key} = {arrays.get(key)!r:.60}"
     else:

@@ -126,8 +126,7 @@ def test_a_plain_call_is_fused_and_one_inside_a_transformation_is_not():
 
 
 @pytest.mark.parametrize("size", [3, 19])
-def test_spelt_out_vector_products_are_the_plain_ones(size, monkeypatch, x64):
-    monkeypatch.setattr(compiling, "is_slow_at_vector_products", lambda: True)
+def test_spelt_out_vector_products_are_the_plain_ones(size, x64):
     rng = np.random.default_rng(0)
     matrix, vector = rng.normal(size=(size, 5)), rng.normal(size=size)
 

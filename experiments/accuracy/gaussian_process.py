@@ -37,7 +37,7 @@ def negative_log_likelihood(logs: NDArray, X: NDArray, y: NDArray) -> tuple[floa
 
 
 class GaussianProcess(RegressorMixin, BaseEstimator):
-    def fit(self, X: NDArray, y: NDArray) -> "GaussianProcess":
+    def fit(self, X: NDArray, y: NDArray) -> GaussianProcess:
         inputs = X.shape[1]
         starts = [[*[np.sqrt(inputs)] * inputs, 1, 0.1], [*[1] * inputs, 1, 0.01]]
         optima = (

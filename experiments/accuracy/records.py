@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jwnn
 from experiments.accuracy.suite import Case, Figures
@@ -20,7 +20,7 @@ class Measurement(NamedTuple):
     failure: str = ""  # why the trivial method stood in
 
 
-Record: TypeAlias = dict[Case, dict[str, Measurement]]  # for each case, by method
+type Record = dict[Case, dict[str, Measurement]]  # for each case, by method
 
 
 def read(path: Path) -> Record:

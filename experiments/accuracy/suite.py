@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-Figures: TypeAlias = dict[str, dict[str, float]]  # for each row of the report, its figures by name
-Method: TypeAlias = Callable[[Any], Figures]  # measures itself on a suite's problem
+type Figures = dict[str, dict[str, float]]  # for each row of the report, its figures by name
+type Method = Callable[[Any], Figures]  # measures itself on a suite's problem
 
 
 class Case(NamedTuple):

@@ -48,7 +48,7 @@ class KernelGrid(BaseEstimator):
     def __init__(self, machine: BaseEstimator, scoring: str) -> None:
         self.machine, self.scoring = machine, scoring
 
-    def fit(self, X: NDArray, y: NDArray) -> "KernelGrid":
+    def fit(self, X: NDArray, y: NDArray) -> KernelGrid:
         prefix = "estimator__" if isinstance(self.machine, CalibratedClassifierCV) else ""
         widths = np.array([0.03, 0.3, 1, 3]) / X.var(0).sum()
         grid = {f"{prefix}C": [0.1, 1, 10, 100], f"{prefix}gamma": widths}
@@ -70,7 +70,7 @@ class CatBoost(BaseEstimator):
     def __init__(self, loss: str | None = None) -> None:
         self.loss = loss
 
-    def fit(self, X: pd.DataFrame, y: NDArray) -> "CatBoost":
+    def fit(self, X: pd.DataFrame, y: NDArray) -> CatBoost:
         from catboost import CatBoostClassifier, CatBoostRegressor
 
         kind = CatBoostRegressor if self.loss else CatBoostClassifier

@@ -13,11 +13,9 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import find_top_trace
 
 _LIBRARY_CALLS = "xla_cpu_experimental_ynn_fusion_type"
-_NEWER_EMITTERS = "xla_cpu_use_fusion_emitters"
 _OPTIONS = {
     # The library doubles the speed of products in float64, but its sums are slow on short axes.
     _LIBRARY_CALLS: "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
-    _NEWER_EMITTERS: False,  # the older emitters compile a third faster
     "xla_cpu_prefer_vector_width": 512,
 }
 
@@ -44,11 +42,6 @@ def outermost(function: Callable[..., Any], fuse: bool, **settings: Any) -> Any:
 def can_fuse() -> bool:
     """Whether a `jit` from this module, called from here, may use `as_one_kernel`."""
     return not _is_transformed() and _LIBRARY_CALLS in _known_options()
-
-
-def is_slow_at_vector_products() -> bool:
-    """Where XLA has only its newer emitters, a matrix times a vector takes ten times as long."""
-    return jax.default_backend() == "cpu" and _NEWER_EMITTERS not in _known_options()
 
 
 def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

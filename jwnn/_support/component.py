@@ -10,7 +10,7 @@ import jax
 from jwnn._support.checks import require_count, require_positive
 from jwnn._support.errors import InputError, unknown
 
-KINDS: dict[str, type["Component"]] = {}
+KINDS: dict[str, type[Component]] = {}
 
 
 def static(*, default: Any = dataclasses.MISSING) -> Any:
@@ -58,7 +58,7 @@ class Component:
         raise unknown(cls.kind, name, cls.names())
 
     @classmethod
-    def of(cls, choice: "Self | str") -> Self:
+    def of(cls, choice: Self | str) -> Self:
         """Accept either a member of this kind or its name."""
         if isinstance(choice, str):
             return cls.named(choice)
@@ -74,7 +74,7 @@ class Component:
         """A copy with some fields changed."""
         return dataclasses.replace(self, **changes)
 
-    def _resolve(self, **kinds: type["Component"]) -> None:
+    def _resolve(self, **kinds: type[Component]) -> None:
         """Let these fields be given by name, as in `Recursive(loss="huber")`."""
         for field, kind in kinds.items():
             object.__setattr__(self, field, kind.of(getattr(self, field)))

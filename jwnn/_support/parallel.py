@@ -5,14 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeAlias, TypeVar
 
 import jax
 from threadpoolctl import ThreadpoolController
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
-Progress: TypeAlias = Callable[[int, int], None]  # called with (done, total)
+type Progress = Callable[[int, int], None]  # called with (done, total)
 
 _thread_pools = cache(ThreadpoolController)
 
@@ -21,7 +18,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_parallel(
+def in_parallel[Item, Outcome](
     work: Callable[[Item], Outcome],
     items: Iterable[Item],
     progress: Progress | None = None,
@@ -38,7 +35,7 @@ def in_parallel(
 
 
 @contextmanager
-def as_they_come(
+def as_they_come[Item, Outcome](
     work: Callable[[Item], Outcome], items: Iterable[Item], threads: int
 ) -> Iterator[Iterator[Outcome]]:
     """The same outcomes one by one, while the threads go on with later items."""

@@ -1,22 +1,22 @@
 """Array types whose annotations carry their shapes."""
 
-from typing import Annotated, Any, Protocol, TypeAlias
+from typing import Annotated, Any, Protocol
 
 from jax import Array
 
-Scalar: TypeAlias = Annotated[Array, ""]
-Sample: TypeAlias = Annotated[Array, "inputs"]
-Samples: TypeAlias = Annotated[Array, "rows inputs"]
-Output: TypeAlias = Annotated[Array, "*outputs"]  # like one row of the user's y
-Targets: TypeAlias = Annotated[Array, "rows *outputs"]
-PerOutput: TypeAlias = Annotated[Array, "outputs"]  # always one axis, even for one output
-PerCell: TypeAlias = Annotated[Array, "rows outputs"]
-Vector: TypeAlias = Annotated[Array, "parameters"]
-Jacobian: TypeAlias = Annotated[Array, "outputs parameters"]
-Matrix: TypeAlias = Annotated[Array, "parameters parameters"]
+type Scalar = Annotated[Array, ""]
+type Sample = Annotated[Array, "inputs"]
+type Samples = Annotated[Array, "rows inputs"]
+type Output = Annotated[Array, "*outputs"]  # like one row of the user's y
+type Targets = Annotated[Array, "rows *outputs"]
+type PerOutput = Annotated[Array, "outputs"]  # always one axis, even for one output
+type PerCell = Annotated[Array, "rows outputs"]
+type Vector = Annotated[Array, "parameters"]
+type Jacobian = Annotated[Array, "outputs parameters"]
+type Matrix = Annotated[Array, "parameters parameters"]
 
-Number: TypeAlias = float | Array  # a setting: a plain number, or traced in a sweep
-Params: TypeAlias = Any  # a pytree of arrays
+type Number = float | Array  # a setting: a plain number, or traced in a sweep
+type Params = Any  # a pytree of arrays
 
 
 class UserUnits(Protocol):

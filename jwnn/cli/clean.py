@@ -62,7 +62,7 @@ def run(arguments: Namespace) -> None:
         output.note(f"The fit:\n{fitted}")
 
 
-def _has_targets_only(table: "Table", arguments: Namespace) -> bool:
+def _has_targets_only(table: Table, arguments: Namespace) -> bool:
     """Whether no column could be an input, but for dates."""
     others = table.frame.drop(columns=table.select(arguments.target).columns)
     dated = all(records.is_dates(others[name]) for name in others.columns)

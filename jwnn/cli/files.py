@@ -27,14 +27,14 @@ def load_predictor(path: str) -> Any:
     return fitted
 
 
-def read_table(path: str, text: Iterable[str] = ()) -> "Table":
+def read_table(path: str, text: Iterable[str] = ()) -> Table:
     table = jwnn.tables.read(path, text=text)
     for line in table.notes:
         note(line)
     return table
 
 
-def select(table: "Table", names: Iterable[str]) -> "DataFrame":
+def select(table: Table, names: Iterable[str]) -> DataFrame:
     frame = table.select(names)
     for name in frame.columns:
         if name in table.column_notes:
@@ -42,14 +42,14 @@ def select(table: "Table", names: Iterable[str]) -> "DataFrame":
     return frame
 
 
-def read_for(path: str, *groups: Any) -> list["DataFrame"]:
+def read_for(path: str, *groups: Any) -> list[DataFrame]:
     """Each group of a fitted model's columns, from the table at `path`, under the model's names."""
     table = read_table(path, text=[name for group in groups for name in group.text_labels])
     return columns_for(table, *groups)
 
 
-def columns_for(table: "Table", *groups: Any) -> list["DataFrame"]:
-    def own_columns(group: Any) -> "DataFrame":
+def columns_for(table: Table, *groups: Any) -> list[DataFrame]:
+    def own_columns(group: Any) -> DataFrame:
         names = group.labels
         if not group.by_name and not set(names) <= set(table.frame.columns):
             # A model fitted on arrays knows no names: its inputs come first, and then its targets.
@@ -121,5 +121,5 @@ def _is_model(path: str) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return "header.npy" in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
+    except OSError, zipfile.BadZipFile:
         return False

@@ -16,7 +16,7 @@ _DATE_NAME = re.compile(
 _DATE_RANGES = ((29_221, 58_441), (6.3e8, 2.9e9), (6.3e11, 2.9e12))  # spreadsheet days, Unix s, ms
 
 
-def default_inputs(table: "Table", taken: list[str], targets: list[str]) -> list[str]:
+def default_inputs(table: Table, taken: list[str], targets: list[str]) -> list[str]:
     """All other columns, but for dates and for what `jwnn clean` made from a target."""
 
     def origin(name: str) -> str:
@@ -34,7 +34,7 @@ def default_inputs(table: "Table", taken: list[str], targets: list[str]) -> list
     return [name for name in others if name not in dates]
 
 
-def _holds_serial_dates(name: str, column: "Series") -> bool:
+def _holds_serial_dates(name: str, column: Series) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     if column.dtype != float or not _DATE_NAME.search(words):
         return False

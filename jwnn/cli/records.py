@@ -24,7 +24,7 @@ def add_time(parser: ArgumentParser) -> None:
     )
 
 
-def identify(arguments: Namespace, tables: Sequence["Table"], **settings: Any) -> tuple[Any, list]:
+def identify(arguments: Namespace, tables: Sequence[Table], **settings: Any) -> tuple[Any, list]:
     """The plant, and the records (u, y, time) that it was found from."""
     records = []
     for table in tables:
@@ -73,7 +73,7 @@ def read_for(plant: Any, arguments: Namespace, outputs: bool = True) -> tuple[An
     return u if plant.inputs.used else None, y[0] if y else None, time
 
 
-def time_of(table: "Table", name: str | None, taken: list[str]) -> "Series | None":
+def time_of(table: Table, name: str | None, taken: list[str]) -> Series | None:
     """The named column as numbers or dates, or else the one column that evidently is the time."""
     if name:
         return _stamps(files.select(table, [name]).squeeze(axis=1))
@@ -89,14 +89,14 @@ def time_of(table: "Table", name: str | None, taken: list[str]) -> "Series | Non
     return None
 
 
-def is_dates(column: "Series") -> bool:
+def is_dates(column: Series) -> bool:
     try:
         return _stamps(column).dtype.kind == "M"
     except InputError:
         return False
 
 
-def _stamps(column: "Series") -> "Series":
+def _stamps(column: Series) -> Series:
     import pandas as pd
 
     if pd.api.types.is_numeric_dtype(column):
@@ -109,7 +109,7 @@ def _stamps(column: "Series") -> "Series":
             for form, dayfirst in (("ISO8601", False), (None, dotted), (None, not dotted))
         ]
 
-    def unevenness(stamps: "Series") -> tuple[int, int]:
+    def unevenness(stamps: Series) -> tuple[int, int]:
         steps = stamps.diff().dropna()  # months differ by a tenth, and still count as even
         return stamps.isna().sum(), ((steps - steps.median()).abs() > steps.median() / 5).sum()
 

@@ -29,8 +29,8 @@ MODELS = [
 
 
 class Problem(NamedTuple):
-    table: "Table"
-    X: "DataFrame"
+    table: Table
+    X: DataFrame
     y: Any  # a frame, or a series for one target
     options: dict[str, Any]  # for `fit` and `sweep`
 
@@ -66,7 +66,7 @@ def add_common(parser: ArgumentParser) -> None:
 
 
 def read_problem(
-    arguments: Namespace, text_target: bool = False, table: "Table | None" = None
+    arguments: Namespace, text_target: bool = False, table: Table | None = None
 ) -> Problem:
     files.check_picture(arguments.plot, arguments.data, arguments.output)
     table = table or files.read_table(arguments.data, text=arguments.target if text_target else ())
@@ -101,7 +101,7 @@ def _codes(words: list[str] | None) -> list[float] | None:
         raise InputError(f"--missing takes numbers or none, not {' '.join(words or ())}.") from None
 
 
-def _validation(choice: str | None, table: "Table") -> Any:
+def _validation(choice: str | None, table: Table) -> Any:
     if choice is None or choice in ("auto", "last", "blocks", "random"):
         return choice
     try:

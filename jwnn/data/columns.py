@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,7 @@ _DATE = re.compile(
     r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})([ T].*)?"
 )
 
-Codes: TypeAlias = Callable[[str, NDArray], tuple[float, ...]]  # from a column's label and numbers
+type Codes = Callable[[str, NDArray], tuple[float, ...]]  # from a column's label and numbers
 
 
 def _seeming(_: str, numbers: NDArray) -> tuple[float, ...]:

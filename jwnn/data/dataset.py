@@ -87,7 +87,7 @@ class Data:
     def with_gaps(self, rows: NDArray) -> NDArray:
         return np.where(self.gaps[rows], np.nan, self.X[rows])
 
-    def sample(self, rows: int) -> "Data":
+    def sample(self, rows: int) -> Data:
         """About `rows` of the rows, with some of every fold however small it is."""
         kept = np.arange(len(self.X)) < rows
         kept[self.training(0)[: rows // 2]] = True
@@ -95,7 +95,7 @@ class Data:
             kept[self.held_out(fold)[: rows // (5 * self.fold_count)]] = True
         return self.take(kept)
 
-    def take(self, rows: NDArray) -> "Data":
+    def take(self, rows: NDArray) -> Data:
         """The rows that a mask marks, or that a list of indices names."""
         return replace(
             self,
@@ -107,7 +107,7 @@ class Data:
             trainable=self.trainable[rows],
         )
 
-    def by_target(self) -> list["Data"]:
+    def by_target(self) -> list[Data]:
         """The same rows with one target at a time."""
 
         def only(own: slice) -> Data:

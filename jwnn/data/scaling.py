@@ -1,6 +1,6 @@
 """The change between the user's units and the standard ones in which whole jobs train."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,6 @@ from jwnn._support.errors import InputError
 from jwnn._support.trees import verify_shapes
 from jwnn.data.columns import Columns
 
-Tree = TypeVar("Tree")
 _FARTHEST = 1e30  # spreads; the powers of more could overflow, and turn a prediction into NaN
 
 
@@ -63,7 +62,7 @@ class Scaling(Component):
     def verify(self, inputs: int, targets: int) -> None:
         verify_shapes("scaling", self, Scaling(*np.ones((2, inputs)), *np.ones((3, targets))))
 
-    def convert(self, tree: Tree) -> Tree:
+    def convert[Tree](self, tree: Tree) -> Tree:
         """Restate, in standard units, every setting in `tree` that is given in the user's.
 
         A component with such settings has a method `rescaled(scaling)`.

@@ -31,7 +31,7 @@ class Histogram(NamedTuple):
     heights: NDArray
 
     @classmethod
-    def of(cls, samples: NDArray, bins: int, rounding: float) -> "Histogram":
+    def of(cls, samples: NDArray, bins: int, rounding: float) -> Histogram:
         """Equal bins, at most `bins`. Each holds the same number of a rounded scale's values."""
         low, high = samples.min() - rounding / 2, samples.max() + rounding / 2
         if rounding:

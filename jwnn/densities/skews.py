@@ -15,7 +15,7 @@ class Skew(NamedTuple):
     amount: float
 
     @classmethod
-    def of(cls, samples: NDArray) -> "Skew":
+    def of(cls, samples: NDArray) -> Skew:
         """The one that balances the tails of samples whose median is zero."""
         tails = np.quantile(samples, [0.02, 0.05, 0.1, 0.9, 0.95, 0.98])
         return cls(float(np.clip(tails.sum() / max(_bowl(tails).sum(), 1e-9), -_MOST, _MOST)))

@@ -32,7 +32,7 @@ def term(model: Model, params: Params) -> Term:
 
 
 def _sum(model: models.Sum, params: Params) -> Term:
-    return _added(*map(term, model.parts, params))
+    return _added(*map(term, model.parts, params, strict=False))
 
 
 def _warped(model: Warped, params: Params) -> Term:

@@ -34,7 +34,7 @@ class Entry(NamedTuple):
     def structure(self) -> Structure:
         return self.trial.structure
 
-    def trained(self, fold: Fold, rounds: int) -> "Entry":
+    def trained(self, fold: Fold, rounds: int) -> Entry:
         trial = self.trial.trained(fold.training, rounds, fold.plan.horizon)
         if trial.diverged:
             return Entry(trial, self.begun)
@@ -42,11 +42,11 @@ class Entry(NamedTuple):
         entry = Entry(trial, self.begun, predicted, error(fold.judging, predicted))
         return entry.probed(fold.training, fold.plan).scored(fold.plan)
 
-    def probed(self, segments: SegmentSet, plan: Plan) -> "Entry":
+    def probed(self, segments: SegmentSet, plan: Plan) -> Entry:
         is_restless = plan.should_settle and self.trial.held(segments) is Outcome.RESTLESS
         return self._replace(unrest=_RESTLESS if is_restless else 1.0)
 
-    def scored(self, plan: Plan) -> "Entry":
+    def scored(self, plan: Plan) -> Entry:
         return self._replace(score=self.error * plan.penalty(self.structure) * self.unrest)
 
 

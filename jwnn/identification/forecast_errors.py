@@ -98,7 +98,7 @@ class ForecastErrors(Component):
             rise = near + (far - near) * self.farness(np.exp(noise.knots[0]))
             return noise.replace(heights=noise.heights + np.outer([1, 0], rise))
 
-        return self.replace(noises=tuple(map(raised, self.noises, near, far)))
+        return self.replace(noises=tuple(map(raised, self.noises, near, far, strict=False)))
 
     def evened(self) -> Self:
         """With a band that no longer depends on the prediction, for a plant that has changed."""

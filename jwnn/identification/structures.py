@@ -48,7 +48,7 @@ class Structure(NamedTuple):
             return Narx(network, self.order * signals.outputs, drives, signals.outputs)
         return StateSpace(network, self.order, drives, signals.outputs, signals.warmup)
 
-    def enclosing(self, *others: "Structure") -> "Structure":
+    def enclosing(self, *others: Structure) -> Structure:
         """The smallest structure that holds this one and the `others` of its form."""
         return Structure(*map(max, zip(self, *others, strict=True)))
 
@@ -61,12 +61,12 @@ class Structure(NamedTuple):
         seen = regressors if self.driven else model.order
         return values * (regressors + 1) + self.channels * (seen + 1) + network
 
-    def holds(self, other: "Structure") -> bool:
+    def holds(self, other: Structure) -> bool:
         """Whether `other` can train in this structure's program."""
         sizes = zip(self[1:6], other[1:6], strict=True)
         return self.form == other.form and all(own >= theirs for own, theirs in sizes)
 
-    def extends(self, other: "Structure") -> bool:
+    def extends(self, other: Structure) -> bool:
         """Whether this is `other` with more in its network."""
         same = self[:3] == other[:3] and self[-2:] == other[-2:]
         same &= self.saturating == other.saturating or not other.units

@@ -71,7 +71,7 @@ class Trial(NamedTuple):
             _run(model, params, segments.cut.rows(model, self.structure.delays, horizon))
         )
 
-    def trained(self, segments: SegmentSet, rounds: int, horizon: int = ALL) -> "Trial":
+    def trained(self, segments: SegmentSet, rounds: int, horizon: int = ALL) -> Trial:
         """After `rounds` more on the errors of running free for up to `horizon` samples."""
         if self.diverged:
             return self

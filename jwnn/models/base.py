@@ -40,7 +40,7 @@ class Model(Component, kind="model"):
         """How many noise levels its `outputs` have. Where fewer, the outputs cycle through them."""
         return outputs
 
-    def __add__(self, other: "Model") -> "Model":
+    def __add__(self, other: Model) -> Model:
         return self.registry["sum"]((self, other))
 
 

@@ -39,7 +39,7 @@ class Noise(Component):
 
     def scale(self, features: NDArray) -> NDArray:
         """σ for each row."""
-        lines = map(np.interp, np.nan_to_num(features).T, self.knots, self.heights)
+        lines = map(np.interp, np.nan_to_num(features).T, self.knots, self.heights, strict=False)
         scale = np.exp(self.level + sum(lines))
         if self.gap_variances is None:
             return scale

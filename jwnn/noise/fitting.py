@@ -29,7 +29,7 @@ class Errors(NamedTuple):
     predicted: NDArray
     weights: NDArray
 
-    def take(self, rows: NDArray | slice) -> "Errors":
+    def take(self, rows: NDArray | slice) -> Errors:
         return Errors._make(part[rows] for part in self)
 
 
@@ -98,7 +98,7 @@ def fit_noise(errors: Errors, floor: float, form: Form) -> Noise:
     return noise.replace(**lines.fields())
 
 
-def _start(errors: Errors, floor: float, form: Form, lines: "_Lines") -> Noise:
+def _start(errors: Errors, floor: float, form: Form, lines: _Lines) -> Noise:
     """A symmetric form starts narrow. A skewed one starts with the longer tail as its own."""
     values = errors.y - errors.predicted
     low, middle, high = np.quantile(values, [0.15, 0.5, 0.85])

@@ -24,7 +24,7 @@ class SeenClasses(NamedTuple):
     prediction: NDArray
     probabilities: NDArray  # (rows, classes)
 
-    def columns(self, classifier: "Classifier") -> dict[str, NDArray]:
+    def columns(self, classifier: Classifier) -> dict[str, NDArray]:
         return classifier.labels.tabulate(*self)
 
 

@@ -21,7 +21,7 @@ _on_first_read: Any = cached_property  # a type checker allows no property in a 
 class Fitted(Regression):
     """A fitted regression, with intervals and outlier probabilities, in the user's units."""
 
-    def update(self, X: Any, y: Any, weights: Any = None) -> "Fitted":
+    def update(self, X: Any, y: Any, weights: Any = None) -> Fitted:
         """A new value that has also learnt these rows, in order: many, or a single one.
 
         It forgets as much as the rows ask for. This value stays as it is.
@@ -30,7 +30,7 @@ class Fitted(Regression):
 
     def observe(
         self, X: Any, y: Any, weights: Any = None, level: float = 0.95
-    ) -> tuple["Fitted", Seen]:
+    ) -> tuple[Fitted, Seen]:
         """`update`, with the prediction, interval and outlier probability from before each row."""
         require_level(level)
         after, seen = self._learn(X, y, weights)
@@ -44,7 +44,7 @@ class Fitted(Regression):
     def __getstate__(self) -> dict[str, Any]:
         return fields_of(self)  # without the compiled step
 
-    def _learn(self, X: Any, y: Any, weights: Any) -> tuple["Fitted", Predictions]:
+    def _learn(self, X: Any, y: Any, weights: Any) -> tuple[Fitted, Predictions]:
         inputs, targets = self.inputs, self.targets
         X, y = inputs.encode(as_rows(X, inputs)), targets.encode(as_rows(y, targets), "y")
         running, seen = self._running.learn(Batch.checked(inputs.with_markers(X), y, weights))
@@ -64,7 +64,7 @@ class Updated(Fitted):
     """Unpacking a learner takes longer than learning a row, so each part waits until it is read."""
 
     @classmethod
-    def after(cls, before: Fitted, running: Running) -> "Updated":
+    def after(cls, before: Fitted, running: Running) -> Updated:
         updated = object.__new__(cls)
         vars(updated).update(
             inputs=before.inputs,

@@ -2,14 +2,9 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar
-
-Arguments = ParamSpec("Arguments")
-Plain = TypeVar("Plain")
-Learning = TypeVar("Learning")
 
 
-def with_learning(
+def with_learning[**Arguments, Plain, Learning](
     job: Callable[Arguments, Plain], finish: Callable[[Plain], Learning]
 ) -> Callable[Arguments, Learning]:
     """`job`, with its name and its help. It belongs in the module that defines `finish`."""

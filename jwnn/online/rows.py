@@ -60,7 +60,7 @@ class Predictions(NamedTuple):
     def rows(self) -> int:
         return len(self.mean)
 
-    def as_seen(self, quantiles: NDArray, output_shape: tuple[int, ...]) -> "Seen":
+    def as_seen(self, quantiles: NDArray, output_shape: tuple[int, ...]) -> Seen:
         """With bounds at these `quantiles` of each target's scale."""
         shape = self.rows, *output_shape
         mean, half = self.mean.reshape(shape), (self.scale * quantiles).reshape(shape)

@@ -31,7 +31,7 @@ class Tracking(Component):
     prior: Vector  # the diagonal of P₀
     detector: ChangeDetector
 
-    def counting_on(self, earlier: "Tracking") -> "Tracking":
+    def counting_on(self, earlier: Tracking) -> Tracking:
         """With the count of alarms that `earlier` had."""
         return self.replace(
             detector=self.detector.replace(

@@ -22,10 +22,10 @@ class Term(NamedTuple):
     columns: NDArray | None = None  # that it reads, if not all
 
     @classmethod
-    def constant(cls, bias: NDArray) -> "Term":
+    def constant(cls, bias: NDArray) -> Term:
         return cls(Linear(), {"bias": bias, "linear": np.zeros((len(bias), 0))}, np.zeros(0, int))
 
-    def mixed(self, gains: NDArray) -> "Term":
+    def mixed(self, gains: NDArray) -> Term:
         """With `gains` @ outputs as its outputs."""
 
         def changed(params: Params) -> Params:

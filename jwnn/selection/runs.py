@@ -27,7 +27,7 @@ class Trained(NamedTuple):
     def predict(self, X: NDArray) -> NDArray:
         return predict(self.model, self.params, X)
 
-    def require_finite(self) -> "Trained":
+    def require_finite(self) -> Trained:
         if self.diverged:
             raise DivergenceError(
                 "Training diverged. Use form='weight' in place of 'curvature', a smaller prior "

@@ -7,7 +7,7 @@ once it has seen the scores; each addition is a generation.
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from itertools import count
-from typing import NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,10 +24,7 @@ class Scored(Protocol):
         """On that fold. Lower is better."""
 
 
-Candidate = TypeVar("Candidate", contravariant=True)
-Entry = TypeVar("Entry", bound=Scored)
-Key = TypeVar("Key", bound=Hashable)
-Pool: TypeAlias = list[list[Entry]]  # for each fold, an entry for each row of the table
+type Pool[Entry: Scored] = list[list[Entry]]  # for each fold, an entry for each row of the table
 
 
 class Slot(NamedTuple):
@@ -38,7 +35,7 @@ class Slot(NamedTuple):
     row: int
 
 
-class Trials(Protocol[Candidate, Entry]):
+class Trials[Candidate, Entry: Scored](Protocol):
     """What a job supplies. Its methods are called in float64, perhaps from several threads."""
 
     @property
@@ -55,7 +52,7 @@ class Trials(Protocol[Candidate, Entry]):
         """After `rounds` more, with its new score."""
 
 
-def search(
+def search[Candidate, Entry: Scored](
     trials: Trials[Candidate, Entry],
     table: Sequence[Candidate],
     rounds: Sequence[int],
@@ -78,7 +75,7 @@ def search(
     return pool
 
 
-def _halve(
+def _halve[Candidate, Entry: Scored](
     trials: Trials[Candidate, Entry],
     table: Sequence[Candidate],
     rounds: Sequence[int],
@@ -107,7 +104,9 @@ def _halve(
     return [[entries[slot] for slot in own] for own in slots]
 
 
-def standings(pool: Pool[Entry], key: Callable[[Entry], Key]) -> dict[Key, float]:
+def standings[Entry: Scored, Key: Hashable](
+    pool: Pool[Entry], key: Callable[[Entry], Key]
+) -> dict[Key, float]:
     """For each `key`, the geometric mean over the folds of its best score in each."""
 
     def logarithm(entries: list[Entry], wanted: Key) -> float:

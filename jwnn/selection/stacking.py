@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-
-Member = TypeVar("Member")
 
 _PICKS = 6
 _PARTS = 12  # in which shares are counted
 _CLEAR_GAIN = 0.99**2  # in a mean loss, which is 1 % of an RMSE
 
 
-def stack(
+def stack[Member](
     survivors: Sequence[Member],
     error: Callable[[list[Member]], float],
     size: int = _PICKS,

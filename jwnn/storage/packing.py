@@ -3,7 +3,7 @@
 from functools import cache
 from numbers import Integral
 from types import UnionType
-from typing import Any, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, get_args, get_type_hints
 
 import jax
 import msgspec
@@ -77,8 +77,6 @@ class _Packer:
 def _allowed(node: type[core.Node]) -> dict[str, tuple[Any, ...]]:
     hints = get_type_hints(node)
     return {
-        name: get_args(hints[name])
-        if get_origin(hints[name]) in (Union, UnionType)
-        else (hints[name],)
+        name: get_args(hints[name]) if isinstance(hints[name], UnionType) else (hints[name],)
         for name in node.__struct_fields__
     }

@@ -35,7 +35,7 @@ class _Given(NamedTuple):
     part: Any
     place: tuple[str | int, ...] = ()
 
-    def inside(self, key: str | int) -> "_Given":
+    def inside(self, key: str | int) -> _Given:
         if isinstance(key, int):
             found = (
                 self.part[key]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,6 @@ if TYPE_CHECKING:
     import pandas
 
 
-Refit = TypeVar("Refit")
-
-
 class Recipe(NamedTuple):
     """All that it takes to train a row's settings on all the data."""
 
@@ -27,7 +24,7 @@ class Recipe(NamedTuple):
     seed: int
 
 
-class Ranking(list[dict[str, Any]], Generic[Refit]):
+class Ranking[Refit](list[dict[str, Any]]):
     """A list with one dict for each run, best first. Diverged runs come last."""
 
     def __init__(
@@ -45,7 +42,7 @@ class Ranking(list[dict[str, Any]], Generic[Refit]):
         """The first row's settings, trained on all rows."""
         return self.refit(self[0])
 
-    def to_frame(self) -> "pandas.DataFrame":
+    def to_frame(self) -> pandas.DataFrame:
         import pandas
 
         return pandas.DataFrame(self)
@@ -54,7 +51,7 @@ class Ranking(list[dict[str, Any]], Generic[Refit]):
         cells = [["rank", *self[0]]]
         cells += [[str(rank), *map(shown, row.values())] for rank, row in enumerate(self, 1)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        return "\n".join("  ".join(map(str.rjust, row, widths)) for row in cells)
+        return "\n".join("  ".join(map(str.rjust, row, widths, strict=False)) for row in cells)
 
 
 def best_first(rows: Iterable[dict[str, Any]], by: str) -> list[dict[str, Any]]:

@@ -58,7 +58,8 @@ def choose_size(
     measured, row_weights = data.y[rows], data.weights[rows]
 
     def attempt(count: int) -> tuple[int, np.ndarray, np.ndarray]:
-        trained = train(*data.scaling.convert((models[count], chosen)), seed, data, rows)
+        model, trainer = data.scaling.convert((models[count], chosen))
+        trained = train(model, trainer, seed, data, rows)
         predicted = trained.predict(data.X[rows]) * (np.nan if trained.diverged else 1)
         noise = robust_rmse(measured, predicted, row_weights, data.scaling.noise_floor)
         noise = np.maximum(noise, data.scaling.noise_floor)

@@ -84,5 +84,5 @@ def _workbook(frame: pd.DataFrame, file: BinaryIO, like: Table | None) -> None:
     sheet.append([cell(str(name)) for name in frame.columns])
     was_number = [name in numeric for name in frame.columns]
     for row in frame.itertuples(index=False, name=None):
-        sheet.append(list(map(cell, row, was_number)))
+        sheet.append(list(map(cell, row, was_number, strict=False)))
     book.save(file)

@@ -18,14 +18,14 @@ class Rows(NamedTuple):
     y: PerCell
     weights: PerCell
 
-    def in_blocks(self, size: int) -> "Rows":
+    def in_blocks(self, size: int) -> Rows:
         """The same rows under a new leading axis of blocks, filled up with weightless ones."""
         filler = ((0, -len(self.X) % size), (0, 0))
         X, y = jnp.pad(self.X, filler, "edge"), jnp.pad(self.y, filler)
         padded = Rows(X, y, jnp.pad(self.weights, filler))
         return jax.tree.map(lambda array: array.reshape(-1, size, array.shape[1]), padded)
 
-    def shuffled(self, key: Array) -> "Rows":
+    def shuffled(self, key: Array) -> Rows:
         order = jax.random.permutation(key, len(self.X))
         return Rows(*(array[order] for array in self))
 

@@ -44,7 +44,7 @@ class Optax(Trainer):
 
     epochs: int = static(default=100)
     shuffle: bool = static(default=True)
-    optimiser: "str | Callable[..., Any] | optax.GradientTransformation" = static(default="adam")
+    optimiser: str | Callable[..., Any] | optax.GradientTransformation = static(default="adam")
     learning_rate: Number = 0.01
     batch_size: int = static(default=32)
     loss: Loss = Huber()
@@ -111,7 +111,7 @@ class Optax(Trainer):
         errors = jax.vmap(mean_absolute)(residuals, batches.weights)
         return params, OptaxState(jax.tree.leaves(inner), revised), errors
 
-    def _transformation(self) -> "optax.GradientTransformationExtraArgs":
+    def _transformation(self) -> optax.GradientTransformationExtraArgs:
         import optax
 
         made = _factories()[self.optimiser] if isinstance(self.optimiser, str) else self.optimiser

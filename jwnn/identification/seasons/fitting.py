@@ -62,7 +62,7 @@ class Fits(NamedTuple):
     densities: NDArray  # of each sample, spikes included, as logarithms
     ages: NDArray  # of each sample in its block
 
-    def gain(self, plain: "Fits") -> float:
+    def gain(self, plain: Fits) -> float:
         """The log odds of its season, by the samples after the first cycle.
 
         That cycle could be anything, and would count a tall peak as if every phase might have one.

@@ -21,7 +21,7 @@ class Segment(NamedTuple):
     measured: Array
     trust: Array  # 1 where the model may read `measured`, and 0 where it is on its own
 
-    def first(self, steps: int) -> "Segment":
+    def first(self, steps: int) -> Segment:
         return Segment(*(part[:steps] for part in self))
 
 
@@ -95,7 +95,9 @@ class Feedback(Model, listed=False):
             following, output = self.step(params, state, sample)
             direct, by_state = jax.jacrev(self.respond, (0, 1))(params, state, sample.drive)
             direct = jnp.pad(jax.vmap(flat.flatten)(direct), ((0, 0), (0, extra.shape[1])))
-            v = direct + sum(map(jnp.outer, by_state.T, by_all))  # spelt out, so that XLA fuses it
+            v = direct + sum(
+                map(jnp.outer, by_state.T, by_all, strict=False)
+            )  # spelt out, so that XLA fuses it
             by_all = self.advance(by_all, v, 0, sample.trust[:, None])
             return (following, by_all), (output, v[: self.outputs])
 

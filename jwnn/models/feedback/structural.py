@@ -41,7 +41,7 @@ class Structural(Feedback, listed=False):
     """
 
     @classmethod
-    def with_season(cls, season: int, outputs: int = 1) -> "Structural":
+    def with_season(cls, season: int, outputs: int = 1) -> Structural:
         """A `season` of 1 is none."""
         return cls(None, (len(_DECAYS) + season) * outputs, 0, outputs)
 

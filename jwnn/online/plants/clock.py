@@ -18,7 +18,7 @@ class Clock(Component):
     since: int = 0  # rows after it that had none
     steps: tuple[float, ...] = ()  # the latest; their median stands in for an unknown sample time
 
-    def placed(self, time: Any, rows: int, dt: float | None) -> tuple["Clock", NDArray]:
+    def placed(self, time: Any, rows: int, dt: float | None) -> tuple[Clock, NDArray]:
         """How many samples after the first that is due each row comes.
 
         A step that is irregular, or not forward, breaks the record as a long gap does.

@@ -41,7 +41,7 @@ class Running(NamedTuple):
         """Of each target's inlier errors, in units of their scale."""
         return scipy.special.stdtrit(self.packed.settings.degrees, probability)
 
-    def learn(self, rows: Batch) -> tuple["Running", Predictions]:
+    def learn(self, rows: Batch) -> tuple[Running, Predictions]:
         """Also gives what was said of each row before it was learnt, in the user's units."""
         running, seen = self, []
         with jax.enable_x64():
@@ -52,7 +52,7 @@ class Running(NamedTuple):
                     return running, Predictions.joined(seen)
                 rows = rows[found.rows :]
 
-    def _some(self, rows: Batch) -> tuple["Running", Predictions]:
+    def _some(self, rows: Batch) -> tuple[Running, Predictions]:
         """As many of `rows` as can be learnt before something else is due."""
         origin = self.origin
         if origin is None or origin.first_rows is None:
@@ -73,7 +73,7 @@ class Running(NamedTuple):
             running = running._replace(origin=origin.replace(first_rows=None))
         return running._attend(halt, rows.X[-1]) if halt else running, seen
 
-    def _attend(self, halt: Halt, inputs: NDArray) -> "Running":
+    def _attend(self, halt: Halt, inputs: NDArray) -> Running:
         learner = self.learner()
         x = learner.scaling.standard_x(inputs)
         if self.origin and (count := _rows_to_start_again(learner, halt, x)):
@@ -81,7 +81,7 @@ class Running(NamedTuple):
             return self._replace(origin=origin)._relearnt()
         return Running.of(grow(learner, x) if halt == Halt.GROW else _unsheltered(learner))
 
-    def _relearnt(self) -> "Running":
+    def _relearnt(self) -> Running:
         assert self.origin and self.origin.first_rows is not None
         before = self.learner()
         after = warming.untrained(self.origin)

@@ -43,8 +43,8 @@ class Packed(NamedTuple):
     """A learner as its covariance and one vector of all its other numbers."""
 
     program: Callable[..., Any]
-    layout: "_Layout"
-    settings: "_Settings"
+    layout: _Layout
+    settings: _Settings
     vector: Array
     covariance: Array
 
@@ -68,7 +68,7 @@ class Packed(NamedTuple):
         learner = _join(rest, np.asarray(self.covariance)[:size, :size])
         return learner._replace(model=self.settings.model, trainer=self.settings.trainer)
 
-    def advance(self, rows: Batch) -> tuple["Packed", Predictions, Halt]:
+    def advance(self, rows: Batch) -> tuple[Packed, Predictions, Halt]:
         """Learn the first few of `rows`, and predict each that it gets to. Call in float64."""
         # Each argument costs microseconds, so rows travel as one table, with their count below.
         rows = rows[:ROWS] if len(rows) > ROWS else rows

@@ -29,7 +29,7 @@ class Rows(NamedTuple):
     y: NDArray  # (rows, outputs), with mean 0 and deviation 1
     weights: NDArray
 
-    def take(self, rows: NDArray) -> "Rows":
+    def take(self, rows: NDArray) -> Rows:
         return Rows._make(part[rows] for part in self)
 
 

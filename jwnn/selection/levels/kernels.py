@@ -33,7 +33,7 @@ _DILATIONS = 0.8 * _STEPS
 class Design(NamedTuple):
     """The columns of the view that each part reads."""
 
-    kernel: "Kernel"
+    kernel: Kernel
     view: View
     straight: NDArray
     bent: NDArray  # by the neuron's wavelets
@@ -122,7 +122,7 @@ class Kernel:
     local: bool
 
     @property
-    def family(self) -> "Kernel":
+    def family(self) -> Kernel:
         return self
 
     def fit(self, problem: Problem, rows: NDArray, seed: int, earlier: Sequence[Member]) -> Solved:

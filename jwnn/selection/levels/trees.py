@@ -77,7 +77,7 @@ class Trees:
     after: Kernel | None = None  # whose fit the trees sharpen; it must be among the earlier ones
 
     @property
-    def family(self) -> "Trees":
+    def family(self) -> Trees:
         return replace(self, count=0)
 
     def fit(self, problem: Problem, rows: NDArray, seed: int, earlier: Sequence[Member]) -> Forest:

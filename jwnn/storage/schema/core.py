@@ -3,10 +3,8 @@
 The settings of a public class have the names of its arguments, which its docstring explains.
 """
 
-from __future__ import annotations
-
 import re
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import msgspec
 
@@ -34,7 +32,7 @@ class List(Node):
     items: list[Value]
 
 
-ParameterName: TypeAlias = Literal[
+ParameterName = Literal[
     # Of any term. What stands under "fixed" is not trained.
     "bias", "linear", "units", "weights", "fixed",
     # Of units.
@@ -76,7 +74,7 @@ class Custom(Node):
     settings: Value
 
 
-Number: TypeAlias = bool | int | float | Array
+Number = bool | int | float | Array
 
 
 class Scaling(Node):
@@ -105,7 +103,7 @@ class DyadicWavelet(Node):
     order: int
 
 
-AnyWavelet: TypeAlias = Wavelet | DyadicWavelet | Custom
+AnyWavelet = Wavelet | DyadicWavelet | Custom
 
 # Terms: the structure of a function. docs/export.md has their formulas.
 
@@ -239,7 +237,7 @@ class Probabilities(Node):
     scores: Term
 
 
-Term: TypeAlias = (
+Term = (
     Linear | Elliptical | Ridge | Tensor | SwitchedRidge | Radial | Neuron | DoubleNeuron
     | Multiresolution | KernelRidge | Polynomial | Function | Sum | Asinh | Gain | Probabilities
     | SoftTrees | Ranks | Selection | Saturation | Sinh | Region | Custom
@@ -302,10 +300,10 @@ class Growth(PublishedGrowth):
     probes: int
 
 
-AnyLoss: TypeAlias = Loss | PowerLoss | Mixture | Custom
-AnyScale: TypeAlias = FixedScale | LearntScale | Custom
-AnyPrior: TypeAlias = GaussianPrior | EvidencePrior | Custom
-AnyGrowth: TypeAlias = PublishedGrowth | Growth | Custom
+AnyLoss = Loss | PowerLoss | Mixture | Custom
+AnyScale = FixedScale | LearntScale | Custom
+AnyPrior = GaussianPrior | EvidencePrior | Custom
+AnyGrowth = PublishedGrowth | Growth | Custom
 
 # Trainers
 
@@ -363,7 +361,7 @@ class SlidingWindow(LeastSquares):
     reweightings: int
 
 
-Trainer: TypeAlias = (
+Trainer = (
     Recursive | LevenbergMarquardt | Optax | ConstantStep | Normalised | LeastSquares | KMeans
     | SlidingWindow | Custom
 )  # fmt: skip
@@ -432,12 +430,12 @@ class SlidingWindowProgress(Node):
     noise: Array
 
 
-Progress: TypeAlias = (
+Progress = (
     GrowthVotes | GrowthProgress | RecursiveProgress | LevenbergMarquardtProgress | OptaxProgress
     | GradientProgress | LeastSquaresProgress | KMeansProgress | SlidingWindowProgress
 )  # fmt: skip
 
-Value: TypeAlias = (
+Value = (
     Number | str | Tuple | List | Parameters | Mapping | Code | Scaling | Term | AnyWavelet
     | AnyLoss | AnyScale | AnyPrior | AnyGrowth | Trainer | Progress | None
 )  # fmt: skip

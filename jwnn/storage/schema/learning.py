@@ -1,7 +1,5 @@
 """Version 1 of the state for further learning. It is in standard units unless it says otherwise."""
 
-from typing import TypeAlias
-
 from jwnn.storage.schema.core import (
     Array,
     Custom,
@@ -195,6 +193,4 @@ class PlantLearning(Node):
     filter: StructuralFilter | None = None
 
 
-LearningState: TypeAlias = (
-    RegressionLearning | ClassifierLearning | PersistenceLearning | PlantLearning
-)
+LearningState = RegressionLearning | ClassifierLearning | PersistenceLearning | PlantLearning

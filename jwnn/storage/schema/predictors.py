@@ -3,12 +3,10 @@
 All but the columns, the scaling and the summary is in standard units.
 """
 
-from typing import TypeAlias
-
 from jwnn.storage.schema.core import Array, Mixture, Node, Number, Scaling, Term, Value
 
-Label: TypeAlias = bool | int | float | str
-PerTarget: TypeAlias = tuple[float, ...]
+Label = bool | int | float | str
+PerTarget = tuple[float, ...]
 
 # Columns
 
@@ -251,4 +249,4 @@ class Density(Node):
     summary: DensityReport
 
 
-Predictor: TypeAlias = Regression | Classifier | Plant | Persistence | Density
+Predictor = Regression | Classifier | Plant | Persistence | Density

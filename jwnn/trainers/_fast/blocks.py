@@ -84,7 +84,7 @@ class Banded(NamedTuple):
         whole = whole if is_square_root(whole) else jnp.tril(whole) + jnp.tril(whole, -1).T
         return whole[:size, :size]
 
-    def project(self, jacobian: Array) -> tuple[Self, "BlockRecursion"]:
+    def project(self, jacobian: Array) -> tuple[Self, BlockRecursion]:
         """`jacobian` has a row for each measurement."""
         gradients = jax.lax.dynamic_update_slice(self.gradients, jacobian.T, (0, 0))
         if is_square_root(gradients):
@@ -99,7 +99,7 @@ class Banded(NamedTuple):
         block = BlockRecursion.open(directions, right, spelt_out(probed, right, axis=0))
         return self._replace(gradients=gradients), block
 
-    def downdate(self, block: "BlockRecursion") -> Self:
+    def downdate(self, block: BlockRecursion) -> Self:
         size = len(block.met)
         mixing = spelt_out(block.met[:, size : 2 * size], -block.scaled[:, -size:], axis=0)
         left, right = spelt_out(block.directions, mixing), _transposed(block.right)

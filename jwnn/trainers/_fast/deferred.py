@@ -1,7 +1,7 @@
 """The exact step, with a padded covariance whose downdates wait to be written together."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from jwnn.trainers.base import Rows
 
 _WAITING = 8
 
-Gains: TypeAlias = Callable[[Scalar, Scalar, Scalar, Scalar], tuple[Scalar, Scalar]]
+type Gains = Callable[[Scalar, Scalar, Scalar, Scalar], tuple[Scalar, Scalar]]
 
 
 class Deferred(NamedTuple):
@@ -54,7 +54,9 @@ class Deferred(NamedTuple):
         )
 
     def settle(self) -> Self:
-        waiting = sum(map(jnp.outer, self.left, self.right))  # spelt out, so that XLA fuses it
+        waiting = sum(
+            map(jnp.outer, self.left, self.right, strict=False)
+        )  # spelt out, so that XLA fuses it
         return self.open(self.matrix - waiting, len(self.left))
 
     def reset(self, when: Array, variance: Scalar) -> Self:
