@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import jwnn
 from jwnn._support import compiling
-from jwnn._support.products import dot, symmetric_dot
 from jwnn.loop import is_fusable
 from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.models import Elliptical, Linear, Model, Probabilities, Radial, Ridge, Tensor
@@ -123,19 +122,6 @@ def test_run_works_inside_a_users_jit_with_constant_arguments():
 def test_a_plain_call_is_fused_and_one_inside_a_transformation_is_not():
     assert compiling.can_fuse() == (jax.default_backend() == "cpu")
     assert not jax.jit(lambda: compiling.can_fuse())()
-
-
-@pytest.mark.parametrize("size", [3, 19])
-def test_spelt_out_vector_products_are_the_plain_ones(size, x64):
-    rng = np.random.default_rng(0)
-    matrix, vector = rng.normal(size=(size, 5)), rng.normal(size=size)
-
-    @jax.jit
-    def products(matrix, vector):
-        return dot(vector, matrix), dot(matrix.T, vector), symmetric_dot(matrix @ matrix.T, vector)
-
-    expected = vector @ matrix, matrix.T @ vector, matrix @ matrix.T @ vector
-    jax.tree.map(np.testing.assert_allclose, products(matrix, vector), expected)
 
 
 def test_a_users_class_that_xla_cannot_fuse_trains_without_being_told_so(monkeypatch):

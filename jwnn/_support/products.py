@@ -8,18 +8,13 @@ LANES = 8  # rows padded to a multiple of this stay aligned for vector instructi
 TERMS = 8  # of a product, added in one sweep: as many as stay in the processor's registers
 
 
+def full_precision() -> str | None:
+    """A CPU always has it. Asked for there, it makes a product with a vector ten times slower."""
+    return None if jax.default_backend() == "cpu" else "highest"
+
+
 def dot(first: Array, second: Array) -> Array:
-    """On a CPU, XLA's own product of a matrix and a vector takes ten times as long as this."""
-    if {first.ndim, second.ndim} != {1, 2} or jax.default_backend() != "cpu":
-        return jnp.matmul(first, second, precision="highest")
-    if first.ndim == 2:
-        return (first * second[None]).sum(1)
-    return spelt_out(first[None], second)[0]
-
-
-def symmetric_dot(matrix: Array, vector: Array) -> Array:
-    """A symmetric `matrix` can be multiplied from the side that is faster."""
-    return dot(vector, matrix)
+    return jnp.matmul(first, second, precision=full_precision())
 
 
 def spelt_out(

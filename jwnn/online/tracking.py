@@ -17,7 +17,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jwnn._support.component import Component
-from jwnn._support.products import dot, symmetric_dot
+from jwnn._support.products import dot
 from jwnn._support.shapes import Matrix, PerOutput, Vector
 from jwnn.online.change_detector import TINY, ChangeDetector, Measurement, Response
 from jwnn.scales import Scale
@@ -125,7 +125,7 @@ def _step(
 
 
 def _times(covariance: Matrix, gradient: Vector) -> Vector:
-    return symmetric_dot(covariance, _padded(gradient, covariance))[: len(gradient)]
+    return dot(covariance, _padded(gradient, covariance))[: len(gradient)]
 
 
 def _padded(vector: Vector, covariance: Matrix) -> Vector:

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 from jax.scipy.linalg import cho_solve
 
+from jwnn._support.products import full_precision
 from jwnn._support.shapes import Matrix, PerCell, Samples, Vector
 from jwnn.models.vector import Flat
 from jwnn.trainers.base import Rows
@@ -34,7 +35,7 @@ def normal_equations(
     def add(sums: _Sums, chunk: Rows) -> _Sums:
         root = jnp.sqrt(chunk.weights).T.ravel()
         weighted = flat.gradients(theta, chunk.X) * root[None]
-        with jax.default_matmul_precision("highest"):
+        with jax.default_matmul_precision(full_precision()):
             bands = [weighted[first:last] @ weighted[:last].T for first, last in edges]
             return jax.tree.map(jnp.add, sums, (bands, weighted @ (root * chunk.y.T.ravel())))
 

@@ -10,7 +10,7 @@ from jax import Array
 
 from jwnn._support.component import static
 from jwnn._support.errors import InputError, unknown
-from jwnn._support.products import dot, symmetric_dot
+from jwnn._support.products import dot
 from jwnn._support.shapes import Matrix, Number, Params, PerOutput, Scalar, Vector
 from jwnn.losses import Loss, Welsch
 from jwnn.models.base import Growable, Model
@@ -86,7 +86,7 @@ class Recursive(Trainer):
         self, theta: Vector, P: Matrix, g: Vector, e: Scalar, noise: Scalar, weight: Scalar
     ) -> tuple[Vector, Matrix]:
         """The two equations above, for one measurement."""
-        Pg = symmetric_dot(P, g)
+        Pg = dot(P, g)
         step_size, gain = self.gains(e, jnp.maximum(dot(g, Pg), 0), noise, weight)
         return theta + step_size * Pg, P - gain * jnp.outer(Pg, Pg)
 

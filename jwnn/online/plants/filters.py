@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from jwnn._support import compiling
 from jwnn._support.component import Component
-from jwnn._support.products import symmetric_dot
+from jwnn._support.products import dot
 from jwnn._support.shapes import Params
 from jwnn.data.spikes import spike_probability
 from jwnn.identification.ensemble import Group
@@ -231,7 +231,7 @@ def _row(
     alone = jnp.zeros(())
     transition = model.advance(jnp.eye(order, len(theta), len(theta) - order), by_all, 0, alone)
     covariance, detector = tracked.covariance, tracked.detector
-    across = jnp.stack([symmetric_dot(covariance, row) for row in transition])
+    across = jnp.stack([dot(covariance, row) for row in transition])
     own = (across[:, None] * transition[None]).sum(-1)
     across = jnp.hstack([across[:, :-order], (own + own.T) / 2 + jnp.diag(process_noise)])
     covariance = jax.lax.dynamic_update_slice(covariance, across, (len(theta) - order, 0))

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jwnn._support.products import LANES, dot, symmetric_dot
+from jwnn._support.products import LANES, dot
 from jwnn._support.shapes import Matrix, Scalar, Vector
 from jwnn.trainers._fast.square_root import factor_gain, is_square_root, prior
 from jwnn.trainers.base import Rows
@@ -54,9 +54,8 @@ class Deferred(NamedTuple):
         )
 
     def settle(self) -> Self:
-        waiting = sum(
-            map(jnp.outer, self.left, self.right, strict=False)
-        )  # spelt out, so that XLA fuses it
+        # Spelt out, so that XLA fuses it.
+        waiting = sum(map(jnp.outer, self.left, self.right, strict=True))
         return self.open(self.matrix - waiting, len(self.left))
 
     def reset(self, when: Array, variance: Scalar) -> Self:
@@ -65,8 +64,7 @@ class Deferred(NamedTuple):
         return self._replace(matrix=matrix, left=jnp.where(when, 0, self.left))
 
     def _times(self, vector: Vector) -> Vector:
-        product = dot if is_square_root(self.matrix) else symmetric_dot
-        return product(self.matrix, vector) - dot(dot(self.right, vector), self.left)
+        return dot(self.matrix, vector) - dot(dot(self.right, vector), self.left)
 
 
 def step(
