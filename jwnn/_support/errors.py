@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class InputError(ValueError):
@@ -19,3 +21,13 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listed = ", ".join(map(repr, choices[:40])) + (", ..." if len(choices) > 40 else "")
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from {listed}.")
+
+
+def extra(module: str, name: str) -> Any:
+    """A module that only the extra of this `name` installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'That needs {module}. In jwnn\'s folder, run: pip install ".[{name}]"'
+        ) from error

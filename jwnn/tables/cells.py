@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -11,13 +11,11 @@ import pandas as pd
 
 from jwnn._support.errors import InputError
 
-MISSING = ["", "NA", "N/A", "n/a", "#N/A", "#NV", "<NA>", "NaN", "NAN", "nan", "NULL", "null"]
+# "NA" is missing only among numbers. Among words it may be North America.
+MISSING = ["", "N/A", "n/a", "#N/A", "#NV", "<NA>", "NaN", "NAN", "nan", "NULL", "null"]
 FORMULA_START = r"[=+\-@\t\r]"
 
-_PLACEHOLDER = re.compile(r"[-–—.?*]+|#[A-Z/0]+[!?]|ERR(OR)?|Err|OVF|FAULT|BAD|missing")
-_DATE_OR_TIME = re.compile(
-    r"\d+([-/.:]\d+){2}([ T+,.Z].*)?|\d+[-/:]\d+( ?[AP]M)?|\d+[- ]\w{3}[- ]\d+.*"
-)
+_PLACEHOLDER = re.compile(r"[-–—.?*]+|#[A-Z/0]+[!?]|NA|ERR(OR)?|Err|OVF|FAULT|BAD|missing")
 _WITH_UNIT = re.compile(r"[-+]?([$€£] ?[\d.,]+|[\d.,]*\d ?[^\d\s.,]{1,5})")
 _NUMBER = {
     mark: re.compile(
@@ -51,8 +49,17 @@ def is_missing(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
-    """Whether a cell is a number, a date or a time, and so unlikely to be a column's name."""
-    return is_number(cell) or bool(_DATE_OR_TIME.fullmatch(cell))
+    """Whether a cell is a number, or mostly groups of digits, and so unlikely to be a name."""
+    groups = re.findall(r"\d+", cell) if cell[:1].isdigit() else []
+    return is_number(cell) or (
+        len(groups) > 1 and sum(map(len, groups)) >= sum(map(str.isalpha, cell))
+    )
+
+
+def are_numbers(cells: Sequence[str], test: Callable[[str], bool] = is_number) -> bool:
+    """Whether most are, or all but a word or two, which an instrument writes for "no reading"."""
+    words = [cell for cell in cells if not test(cell)]
+    return 2 * len(words) <= len(cells) or len(set(cells)) > 5 * len(set(words)) <= 10
 
 
 def is_ambiguous(cell: str) -> bool:
@@ -89,30 +96,31 @@ def as_text(column: pd.Series) -> pd.Series:
 
 
 def interpret(
-    column: pd.Series, decimal: str | None, line_of: Callable[[int], int]
+    column: pd.Series, decimal: str | None, line_of: Callable[[int], int], typed: pd.Series | None
 ) -> tuple[pd.Series, str | None]:
-    """A column of text as numbers if most of it is, with a note on anything doubtful.
+    """A column of text as numbers if it holds them, with a note on anything doubtful.
 
-    `decimal` is the mark that the rest of the file uses, if it shows one.
+    `decimal` is the mark that the rest of the file uses, if it shows one. Cells that are
+    `typed` as numbers keep that value, whatever the mark.
     """
 
     def first(cells: pd.Series) -> str:
         return f"{cells.iloc[0][:40]!r} on line {line_of(cells.index[0])}"
 
     spread = column.iloc[np.random.default_rng(0).integers(len(column), size=500)].dropna()
-    if len(column) < 10_000 or len(spread) < 100:
-        spread = column.dropna()
-    spread = spread[~spread.map(is_missing).astype(bool)]
-    numbers = sum(map(is_number, spread))
-    if numbers < len(spread) / 2:
-        if sum(bool(_WITH_UNIT.fullmatch(cell)) for cell in spread) > len(spread) / 2:
-            return column, f"was read as text: remove the units from cells such as {first(spread)}."
-        if numbers > len(spread) / 10:
+    spread = column.dropna() if len(column) < 10_000 or len(spread) < 100 else spread
+    known = spread[~spread.map(is_missing).astype(bool)]
+    if not are_numbers(known.tolist()):
+        if sum(bool(_WITH_UNIT.fullmatch(cell)) for cell in known) > len(known) / 2:
+            return column, f"was read as text: remove the units from cells such as {first(known)}."
+        if sum(map(is_number, known)) > len(known) / 10:
             return column, "was read as text: it has numbers, but more cells that are not."
+        if len(marks := spread[spread == "NA"]):
+            return column, f"has {first(marks)}, read as a word. For a gap, leave the cell empty."
         return column, None
 
-    note, filled = None, column.dropna()
-    mark = decimal_mark(spread)
+    filled = column[column != "NA"].dropna().drop(getattr(typed, "index", []))
+    note, mark = None, decimal_mark(known[known.index.isin(filled.index)])
     if mark is None and len(doubtful := filled[filled.map(is_ambiguous).astype(bool)]):
         if decimal is None and "," in doubtful.iloc[0]:
             raise InputError(
@@ -121,9 +129,9 @@ def interpret(
             )
         if decimal and decimal not in doubtful.iloc[0]:
             note = f"has {first(doubtful)}, read as thousands: the file's decimal is {decimal!r}."
-    values = column.map(lambda cell: number(cell, mark or decimal or "."), na_action="ignore")
-    if len(stray := filled[values[filled.index].isna()]):
+    values = filled.map(lambda cell: number(cell, mark or decimal or ".")).astype(float)
+    if len(stray := filled[values.isna()]):
         count = "1 cell that is" if len(stray) == 1 else f"{len(stray)} cells that are"
         strays = f"has {count} not a number, read as missing; the first is {first(stray)}."
         note = f"{note} It also {strays}" if note else strays
-    return values.astype(float), note
+    return pd.concat([values, typed]).reindex(column.index), note

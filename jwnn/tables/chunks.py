@@ -11,14 +11,15 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from zipfile import is_zipfile
+from typing import NamedTuple
 
 import pandas as pd
 
 from jwnn._support.errors import InputError
-from jwnn.tables.decoding import as_utf8
-from jwnn.tables.layout import SAMPLE_BYTES, Layout, locate
+from jwnn.tables.decoding import GZIP, as_utf8
+from jwnn.tables.formats import is_typed
 from jwnn.tables.reading import Table, from_layout, read
+from jwnn.tables.text import SAMPLE_BYTES, Layout, check_length, locate
 
 WHOLE_BYTES = 2**25  # a file up to this size is read at once
 CHUNK_BYTES = 2**21
@@ -55,7 +56,10 @@ def chunks(path: str, *, text: Iterable[str] = ()) -> Iterator[Table | None]:
 
 
 def _is_large_text(path: str) -> bool:
-    return os.path.isfile(path) and os.path.getsize(path) > WHOLE_BYTES and not is_zipfile(path)
+    if not os.path.isfile(path) or os.path.getsize(path) <= WHOLE_BYTES or path.endswith(".mat"):
+        return False
+    with open(path, "rb") as file:
+        return not (is_typed(top := file.read(20)) or top.startswith(GZIP))
 
 
 def _arriving(path: str) -> Iterator[bytes]:
@@ -96,8 +100,7 @@ def _lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
         data = rest + (decode(piece) if decode else piece)
         # A final carriage return may be half of a line's end.
         cut = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
-        if len(rest := data[cut:]) > SAMPLE_BYTES:
-            raise InputError(f"It has a line longer than the limit of {SAMPLE_BYTES // 10**6} MB.")
+        check_length(len(rest := data[cut:]))
         yield data[:cut]
     yield rest + b"\n" if rest else b""
 
@@ -117,8 +120,7 @@ def _tables(lines: Iterator[bytes], name: Path, text: list[str]) -> Iterator[Tab
         yield None
     head = as_utf8(head, [])[:]
     layout = layout or locate(head, notes)  # which says why there is no table
-    parser = _Parser(layout, name, text)
-    line = layout.first_line
+    line, parser = layout.first_line, _Parser(layout, name, text)
     for more in chain([head[layout.start :]], lines):
         data = as_utf8(more, notes)[:]
         yield from parser.tables(data, line, notes) if data.strip() else [None]
@@ -138,9 +140,10 @@ def _found(head: bytes, notes: list[str]) -> Layout | None:
     return layout if (has_numbers and layout.width > 1) or head.count(b"\n") > 100 else None
 
 
-class _Parser:
-    def __init__(self, layout: Layout, name: Path, text: list[str]) -> None:
-        self.layout, self.name, self.text = layout, name, text
+class _Parser(NamedTuple):
+    layout: Layout
+    name: Path
+    text: list[str]
 
     def tables(self, data: bytes, line: int, notes: list[str]) -> Iterator[Table]:
         """One table, unless the lines must be halved to find one that cannot be read."""
@@ -149,7 +152,7 @@ class _Parser:
         except InputError as error:
             lines = data.splitlines(keepends=True)
             if len(lines) == 1:
-                blank = self.layout.separator.join(["NA"] * self.layout.width).encode()
+                blank = self.layout.separator.join(["NaN"] * self.layout.width).encode()
                 yield self._table(blank, line, [*notes, f"Line {line} is not used: {error}"])
                 return
             half = len(lines) // 2
@@ -158,8 +161,8 @@ class _Parser:
                     yield from self.tables(joined, start, notes)
 
     def _table(self, data: bytes, line: int, notes: list[str]) -> Table:
-        layout = replace(self.layout, first_line=line, start=0, end=len(data))
-        table = from_layout(data, layout, self.name, self.text, list(notes))
+        layout = self.layout._replace(first_line=line, start=0, end=len(data))
+        table = from_layout(data, layout, self.name, self.text, list(notes), False)
         if layout.header:
             return table
         # Without names, a column that is empty in these rows would be taken for padding.

@@ -1,47 +1,87 @@
-"""From a file on disk, text or workbook, to the UTF-8 that the parser takes."""
+"""From a file on disk to its bytes, unpacked, and from those to the UTF-8 that the parser takes."""
 
 import codecs
+import gzip
 import io
+import json
 import mmap
 import re
-import warnings
 import zipfile
+import zlib
 from pathlib import Path
-
-import pandas as pd
+from typing import Any
 
 from jwnn._support.errors import InputError
-from jwnn.tables.cells import is_number
 
-Bytes = bytes | mmap.mmap
+type Bytes = bytes | mmap.mmap
 
 MAX_BYTES = 2 * 10**9
 MAPPED_FROM = 10**7  # copying a large file into memory takes a third as long as parsing it
-# A table has too few letters to tell more code pages apart: "°C" alone passes for Chinese.
-ENCODINGS = ["utf_16", "utf_32", "cp1252", "latin_1"]
+GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
 
 
-def load(path: Path, notes: list[str]) -> tuple[Bytes, bool]:
-    """The contents as UTF-8 (a workbook's as CSV), and whether the file holds just those bytes."""
+def _as_western(error: Any) -> tuple[str, int]:
+    """A byte that is not UTF-8 is read by itself, so that it harms no other."""
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("jwnn.western", _as_western)
+
+
+def load(path: Path) -> Bytes:
     try:
-        _check_size(size := path.stat().st_size)
+        check_size(size := path.stat().st_size)
         with path.open("rb") as file:
             is_large = size >= MAPPED_FROM
-            raw = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
     except OSError as error:
         raise InputError(f"{error.strerror}.") from error
-    if raw[:4] == b"PK\x03\x04":
-        return _first_sheet(raw[:], notes), False
-    data = as_utf8(raw, notes)
-    return data, data is raw and path.is_file()
 
 
-def as_utf8(raw: Bytes, notes: list[str]) -> Bytes:
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"Its contents are over the limit of {MAX_BYTES / 1e9:g} GB. Fit a part of them, and "
+            "learn the rest as plain text with 'jwnn update'."
+        )
+
+
+def unpacked(data: Bytes) -> Bytes:
+    """The file in a gzip or zip archive, or else `data`. A workbook stays a zip archive."""
+    try:
+        if data[:2] == GZIP:
+            check_size(
+                gzip.GzipFile(fileobj=io.BytesIO(data)).seek(MAX_BYTES + 1)
+            )  # which keeps nothing
+            return gzip.decompress(data)
+        if data[:4] != ZIP:
+            return data
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        check_size(sum(part.file_size for part in archive.infolist()))
+        names = [name for name in archive.namelist() if not re.search(r"(^|/)(\.|$)", name)]
+        if "[Content_Types].xml" in names:
+            return data
+        if len(names) != 1:
+            raise InputError(f"It must hold one table, but it holds {len(names)}: {names[:5]}.")
+        return archive.read(names[0])
+    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"This is not a readable xlsx workbook or archive: {error}") from error
+
+
+def as_utf8(data: Bytes, notes: list[str]) -> Bytes:
     """Text in any encoding and with any line ends, as the parser takes it."""
-    data = _decoded(raw, notes)
+    if (encoding := json.detect_encoding(data[:4])) in ("utf-16", "utf-32"):  # by their marks
+        data = data[:].decode(encoding, "replace").encode()
+    try:
+        pieces = (data[start : start + 2**16] for start in range(0, len(data), 2**16))
+        sum(map(len, codecs.iterdecode(pieces, "utf-8")))  # in pieces, to spare a copy of the file
+    except UnicodeDecodeError:
+        notes.append("Some bytes are not UTF-8, and were read as Western European text.")
+        data = data[:].decode("utf-8", "jwnn.western").encode()
+    data = data[3:] if data[:3] == codecs.BOM_UTF8 else data
     sample = data[:100_000]
     if len(re.findall(rb"[\x01-\x08\x0e-\x19]", sample)) > len(sample) / 100:
-        raise InputError("This is a binary file, not a table. Save it as CSV or xlsx.")
+        raise InputError("This is a binary file of an unknown kind. Save it as CSV or xlsx.")
     if re.search(rb"\r(?!\n|\Z)", sample):
         data = re.sub(rb"\r*\n|\r", b"\n", data)
     if data.find(b"\0") >= 0:
@@ -50,49 +90,3 @@ def as_utf8(raw: Bytes, notes: list[str]) -> Bytes:
         notes.append(f"Ignored {data.count(0)} NUL bytes, the first on line {line}.")
         data = data.replace(b"\0", b"")
     return data
-
-
-def _decoded(data: Bytes, notes: list[str]) -> Bytes:
-    try:  # the detector sometimes ranks a code page above valid UTF-8
-        pieces = (data[start : start + 2**16] for start in range(0, len(data), 2**16))
-        for _ in codecs.iterdecode(pieces, "utf-8"):  # in pieces, to spare a copy of the file
-            pass
-    except UnicodeDecodeError:
-        from charset_normalizer import from_bytes
-
-        match = from_bytes(data[:], cp_isolation=ENCODINGS, threshold=10).best()
-        if match and not match.encoding.startswith("utf"):
-            notes.append("The file is not UTF-8, so it was read as Western European text.")
-        data = str(match or "").encode()
-    return data[3:] if data[:3] == codecs.BOM_UTF8 else data
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(
-            f"It holds {size / 1e9:.1f} GB, over the limit of {MAX_BYTES / 1e9:g} GB. "
-            "Fit a part of it, and learn the rest with 'jwnn update'."
-        )
-
-
-def _first_sheet(data: bytes, notes: list[str]) -> bytes:
-    try:
-        _check_size(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
-        with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
-            sheets = pd.read_excel(
-                io.BytesIO(data), None, header=None, dtype=str, na_filter=False, engine="openpyxl"
-            )
-    except Exception as error:  # a damaged workbook fails in any of several libraries
-        raise InputError(f"This is not a readable xlsx workbook: {error}") from error
-    filled = [name for name, sheet in sheets.items() if not sheet.empty]
-    if not filled:
-        return b""
-    chosen = next((name for name in filled if _has_table(sheets[name])), filled[0])
-    if others := ", ".join(repr(name) for name in filled if name != chosen):
-        notes.append(f"Read sheet {chosen!r} and left out {others}.")
-    return sheets[chosen].to_csv(header=False, index=False).encode()
-
-
-def _has_table(sheet: pd.DataFrame) -> bool:
-    """Whether some column has a few numbers, which a cover sheet or a page of notes has not."""
-    return bool((sheet.head(1000).fillna("").map(is_number).sum() >= 3).any())

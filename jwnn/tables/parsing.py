@@ -2,6 +2,7 @@
 
 import io
 import mmap
+import re
 import warnings
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ import pandas as pd
 from jwnn._support.errors import InputError
 from jwnn.tables.cells import MISSING
 from jwnn.tables.decoding import Bytes, load
-from jwnn.tables.layout import SAMPLE_BYTES, Layout, rows
+from jwnn.tables.text import SAMPLE_BYTES, Layout, rows
 
 _MARK_BYTES = 4096
 # Before 3.1, pandas misreads the last digits unless told not to. Later, that is deprecated.
@@ -60,8 +61,12 @@ class DataRows:
 
     def read(self, path: Path | None, text_columns: list[int], notes: list[str]) -> pd.DataFrame:
         """Numbers where a whole column is numbers, and otherwise text."""
-        options: dict[str, Any] = {"dtype": dict.fromkeys(text_columns, str), "na_values": MISSING}
         start, separator = self.layout.start, self.layout.separator
+        # Where words stand in quotes or blanks part the cells, a bare NA can only be a gap.
+        quotes_words = re.search(rb'"[A-Za-z]+"', self.data[start : start + 2**16])
+        is_gap = separator == " " or bool(quotes_words and self.data.find(b'"NA"') < 0)
+        gaps = {k: MISSING + ["NA"] * (is_gap or k not in text_columns) for k in range(self.width)}
+        options: dict[str, Any] = {"dtype": dict.fromkeys(text_columns, str), "na_values": gaps}
         top = (row.cells for row in rows(self.data[start : start + SAMPLE_BYTES], separator))
         if len(next(filter(None, top), ())) > self.width:  # the parser might drop cells in silence
             self._widen()
@@ -78,7 +83,7 @@ class DataRows:
         guessed = frame.head(0).select_dtypes(exclude="number").columns.difference(text_columns)
         if len(guessed):  # the parser makes booleans and mixtures of these, so take the text
             as_text = dict.fromkeys(guessed, str)  # `usecols` fails if no row is whole
-            frame[guessed] = self.parse(dtype=as_text, na_values=MISSING)[guessed]
+            frame[guessed] = self.parse(dtype=as_text, na_values=gaps)[guessed]
         return frame
 
     def let_go_of(self, path: Path) -> None:
@@ -91,11 +96,11 @@ class DataRows:
         """Every cell as the text that the file had."""
         if self._left and not self.data:
             path, size, mark = self._left
-            data = load(path, [])[0][:size]  # a logger may have added rows since
+            data = load(path)[:size]  # a logger may have added rows since
             if len(data) < size or not data.endswith(mark):
                 raise InputError(f"{path} has changed since it was read.")
             self.data = data
-        return self.parse(dtype=str, na_filter=False)
+        return self.parse(dtype=str, na_filter=False).fillna("")
 
     def line_of(self, row: int) -> int:
         return int(self.survey["line"].iloc[row])
