@@ -27,7 +27,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--series", action="store_true", help="the rows are samples in time order")
     records.add_time(parser)
     parser.add_argument(
-        "-o", "--output", metavar="OUT", help="the table to write (default: standard output)"
+        "-o",
+        "--output",
+        type=files.table_path,
+        metavar="OUT",
+        help="the table to write (default: standard output)",
     )
 
 
@@ -53,7 +57,7 @@ def run(arguments: Namespace) -> None:
         while name in written.columns:  # a table that has been cleaned before keeps its columns
             name += "_new"
         written[name] = values
-    jwnn.tables.write(written, arguments.output, like=table)
+    files.write_result(written, arguments.output, like=table)
     if arguments.plot:
         jwnn.plots.save(getattr(jwnn.plots, drawn[0])(fitted, *drawn[1:]), arguments.plot)
     if arguments.output:
@@ -64,6 +68,8 @@ def run(arguments: Namespace) -> None:
 
 def _has_targets_only(table: Table, arguments: Namespace) -> bool:
     """Whether no column could be an input, but for dates."""
+    from jwnn.data.stamps import holds_dates
+
     others = table.frame.drop(columns=table.select(arguments.target).columns)
-    dated = all(records.is_dates(others[name]) for name in others.columns)
+    dated = all(holds_dates(own.dropna()[:100].astype(str).tolist()) for _, own in others.items())
     return dated and not arguments.inputs

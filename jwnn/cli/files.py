@@ -1,13 +1,16 @@
 """The files that commands read and write."""
 
+import hashlib
 import os
-import re
+import sys
 import zipfile
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jwnn
+from jwnn._support.atomic import descriptor, replacing
 from jwnn._support.errors import InputError
 from jwnn.cli.output import note
 
@@ -17,7 +20,6 @@ if TYPE_CHECKING:
     from jwnn.tables import Table
 
 _PICTURES = (".png", ".svg", ".pdf")
-_PREDICTION = re.compile(r"_(pred|lower|upper|pdf|cdf|p_.+)$|^outlier_probability$")
 
 
 def load_predictor(path: str) -> Any:
@@ -62,6 +64,26 @@ def columns_for(table: Table, *groups: Any) -> list[DataFrame]:
     return list(map(own_columns, groups))
 
 
+def table_path(path: str) -> str | None:
+    """An option's value, or None if it names standard output, as /dev/stdout does."""
+    with suppress(OSError):
+        if os.path.samestat(os.stat(path), os.fstat(sys.stdout.fileno())):
+            return None
+    return path
+
+
+def write_result(frame: DataFrame, path: str | None, like: Table | None = None) -> None:
+    jwnn.tables.write(frame, path, like=like)
+    sign(path)
+
+
+def sign(path: str | None) -> None:
+    """Let a later command replace this result, for as long as nobody changes it."""
+    if path and os.path.isfile(path) and descriptor(path) is None:
+        with replacing(_receipt(path)) as file:
+            file.write(_digest(path).encode())
+
+
 def check_output(path: str | None, *sources: str | None) -> None:
     """Refuse, before any work is done, a path that cannot be written or that is being read."""
     if path is None:
@@ -80,7 +102,7 @@ def check_table_output(path: str | None, *sources: str | None) -> None:
         raise InputError(f"{path} is a model file, so it is not overwritten by a table.")
     if path and _has_content(path) and not _is_result(path):
         raise InputError(
-            f"{path} exists and is not a result of jwnn's, so it is not overwritten. "
+            f"{path} exists, and is not a result as jwnn wrote it, so it is not overwritten. "
             "Choose another name, or delete it first."
         )
 
@@ -104,17 +126,25 @@ def _is_same(first: str, second: str) -> bool:
 
 
 def _has_content(path: str) -> bool:
-    return os.path.isfile(path) and os.path.getsize(path) > 0
+    return os.path.isfile(path) and os.path.getsize(path) > 0 and descriptor(path) is None
 
 
 def _is_result(path: str) -> bool:
-    """Whether a table is a cleaned copy, or has only predictions, after perhaps a time or step."""
     try:
-        names = list(jwnn.tables.read(path).frame.columns)
-    except InputError:
+        return _receipt(path).read_text() == _digest(path)
+    except OSError, UnicodeError:
         return False
-    is_cleaned = len(names) > 3 and re.search(r"_outlier_probability(_new)*$", names[-3])
-    return bool(is_cleaned) or all(map(_PREDICTION.search, names[len(names) > 2 :]))
+
+
+def _receipt(path: str) -> Path:
+    """A hidden file beside a result. Nothing in a table could prove who wrote it."""
+    target = Path(os.path.realpath(path))
+    return target.with_name(f".{target.name}.jwnn")
+
+
+def _digest(path: str) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _is_model(path: str) -> bool:

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from pandas import DataFrame
+    from pandas import Series
 
     plant = records.load_plant(arguments)
     u, y, time = records.read_for(plant, arguments)
@@ -38,6 +38,9 @@ def run(arguments: Namespace) -> None:
         inputs, y = {"u_past": u[:past], "u_future": u[past:]}, y[:past]
         time = None if time is None else time[:past]
     band = plant.forecast(y, arguments.steps, **inputs, level=arguments.level, time=time)
-    jwnn.tables.write(DataFrame(plant.tabulate(band)), arguments.output)
+    ahead = (
+        None if time is None else Series(plant.time_after(time, arguments.steps), name=time.name)
+    )
+    records.write_run(plant, band, ahead, arguments.output)
     if arguments.plot:
         jwnn.plots.save(jwnn.plots.forecast(plant, y, band, time), arguments.plot)

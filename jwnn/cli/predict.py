@@ -6,7 +6,6 @@ example:
 
 from argparse import ArgumentParser, Namespace
 
-import jwnn
 from jwnn.cli import files
 from jwnn.cli.output import note
 
@@ -15,7 +14,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a model file")
     add("data", metavar="DATA", help="a table with the model's inputs")
-    add("-o", "--output", metavar="OUT", help="the table to write (default: standard output)")
+    add(
+        "-o",
+        "--output",
+        type=files.table_path,
+        metavar="OUT",
+        help="the table to write (default: standard output)",
+    )
     add("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
 
 
@@ -28,4 +33,4 @@ def run(arguments: Namespace) -> None:
     predictions = DataFrame(fitted.tabulate(X, arguments.level))
     for line in fitted.cautions(X):
         note(line)
-    jwnn.tables.write(predictions, arguments.output)
+    files.write_result(predictions, arguments.output)

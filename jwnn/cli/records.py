@@ -1,7 +1,5 @@
 """What the commands for records in time share: their options, and reading a time column."""
 
-import re
-import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -14,8 +12,6 @@ if TYPE_CHECKING:
     from pandas import Series
 
     from jwnn.tables import Table
-
-_TIME = re.compile(r"(t|time|date|date.?time|time.?stamp|zeit|year)\b(?!.\w+$)", re.IGNORECASE)
 
 
 def add_time(parser: ArgumentParser) -> None:
@@ -43,7 +39,13 @@ def add_results(parser: ArgumentParser, picture: str) -> None:
     """The options of a command that runs a saved plant."""
     add_time(parser)
     add = parser.add_argument
-    add("-o", "--output", metavar="OUT", help="the table to write (default: standard output)")
+    add(
+        "-o",
+        "--output",
+        type=files.table_path,
+        metavar="OUT",
+        help="the table to write (default: standard output)",
+    )
     add("--level", type=float, default=0.95, help="of the band (default: 0.95)")
     add("--plot", metavar="FILE", help=picture)
 
@@ -58,8 +60,13 @@ def load_plant(arguments: Namespace) -> Any:
     return plant
 
 
-def read_for(plant: Any, arguments: Namespace, outputs: bool = True) -> tuple[Any, Any, Any]:
-    """The inputs, the outputs and the time stamps of a table, as `plant` names them."""
+def read_for(plant: Any, arguments: Namespace, outputs: bool = True) -> tuple[Any, ...]:
+    """The inputs, the outputs and the time stamps of a table, as `plant` names them.
+
+    The rows are in the order of time, and their index is their place in the file.
+    """
+    from jwnn.data import sampling, stamps
+
     table = files.read_table(arguments.data, text=plant.inputs.text_labels)
     u, *y = files.columns_for(table, plant.inputs)
     if outputs:
@@ -70,55 +77,56 @@ def read_for(plant: Any, arguments: Namespace, outputs: bool = True) -> tuple[An
             raise InputError(f"{error} The plant starts from its measured output.{rest}") from error
     known = plant.time_label if plant.time_label in table.frame.columns else None
     time = time_of(table, arguments.time or known, [*u.columns, *plant.targets.labels])
-    return u if plant.inputs.used else None, y[0] if y else None, time
+    found = u if plant.inputs.used else None, y[0] if y else None, time
+    if time is None:
+        return found
+    read = stamps.read(time, plant.calendar, plant.dt)
+    order = sampling.in_order(sampling.ticks(read, plant.calendar, plant.dt, []))
+    return tuple(None if part is None else part.iloc[order] for part in found)
+
+
+def write_run(plant: Any, band: Any, time: Series | None, path: str | None) -> None:
+    """With each row's stamp in front, and in the order of their index."""
+    from pandas import DataFrame
+
+    frame = DataFrame(plant.tabulate(band), index=None if time is None else time.index)
+    if time is not None:
+        frame.insert(0, time.name, time, allow_duplicates=True)
+    files.write_result(frame.sort_index(), path)
 
 
 def time_of(table: Table, name: str | None, taken: list[str]) -> Series | None:
-    """The named column as numbers or dates, or else the one column that evidently is the time."""
+    """The named column, or else the first that evidently is the time."""
+    from jwnn.data import sampling, stamps
+
     if name:
-        return _stamps(files.select(table, [name]).squeeze(axis=1))
+        return _with_its_other_half(table, files.select(table, [name]).squeeze(axis=1))
     for own in table.frame.columns:
-        if own not in taken and _TIME.match(own):
-            try:
-                stamps = _stamps(table.frame[own])
-            except InputError:
-                continue
-            if stamps.is_unique and stamps.is_monotonic_increasing:
-                output.note(f"Column {own!r} is taken for the time.")
-                return stamps
+        if own in taken or not stamps.is_time_name(own):
+            continue
+        column = _with_its_other_half(table, table.frame[own])
+        try:
+            found = stamps.read(column)
+            if not (found.seconds[1:] > found.seconds[:-1]).all():  # rising ones must be even
+                sampling.placed([found], sampling.calendar_of([found]), None, [])
+        except InputError as error:
+            output.note(f"Column {own!r} is not taken for the time. {error}")
+        else:
+            output.note(f"Column {own!r} is taken for the time.")
+            return column
     return None
 
 
-def is_dates(column: Series) -> bool:
-    try:
-        return _stamps(column).dtype.kind == "M"
-    except InputError:
-        return False
+def _with_its_other_half(table: Table, column: Series) -> Series:
+    """Loggers often write the date and the time of day in two columns, side by side."""
+    from jwnn.data import stamps
 
-
-def _stamps(column: Series) -> Series:
-    import pandas as pd
-
-    if pd.api.types.is_numeric_dtype(column):
-        return column
-    # Where the steps cannot decide, 01.02. has its day first and 01/02 its month.
-    dotted = bool(column.head(10).astype(str).str.match(r"\s*\d\d?\.\d\d?\.").any())
-    with warnings.catch_warnings(action="ignore"):
-        readings = [
-            pd.to_datetime(column, errors="coerce", dayfirst=dayfirst, utc=True, format=form)
-            for form, dayfirst in (("ISO8601", False), (None, dotted), (None, not dotted))
-        ]
-
-    def unevenness(stamps: Series) -> tuple[int, int]:
-        steps = stamps.diff().dropna()  # months differ by a tenth, and still count as even
-        return stamps.isna().sum(), ((steps - steps.median()).abs() > steps.median() / 5).sum()
-
-    # 01/02 can be either day, but only one reading gives even steps.
-    is_iso = readings[0].count() == column.count()
-    stamps = readings[0] if is_iso else min(readings, key=unevenness)
-    if (unread := stamps.isna() & column.notna()).any():
-        raise InputError(
-            f"Column {column.name!r} has {column[unread].iloc[0]!r} in data row "
-            f"{unread.argmax() + 1}, which is neither a number nor a date like the others."
-        )
-    return stamps.dt.tz_localize(None)
+    frame, at = table.frame, table.frame.columns.get_loc(column.name)
+    for first in (at, at - 1):
+        pair = frame.iloc[:, max(first, 0) : first + 2]
+        if pair.shape[1] == 2 and all(map(stamps.is_time_name, pair.columns)):
+            days, clocks = (pair[name].astype(str) for name in pair.columns)
+            joined = (days + " " + clocks).where(pair.notna().all(axis=1))
+            if stamps.holds_dates(joined.dropna()[:100].tolist()):
+                return joined.rename(column.name)
+    return column

@@ -27,8 +27,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from pandas import DataFrame
-
     plant, warmup = records.load_plant(arguments), arguments.warmup
     if warmup is None:
         warmup = max(50, getattr(plant.summary, "warmup", 0))
@@ -40,6 +38,6 @@ def run(arguments: Namespace) -> None:
         output.note(f"All {len(u)} rows are warm-up, so nothing runs free; lower --warmup.")
     for line in plant.cautions(u):
         output.note(line)
-    jwnn.tables.write(DataFrame(plant.tabulate(band)), arguments.output)
+    records.write_run(plant, band, time, arguments.output)
     if arguments.plot:
         jwnn.plots.save(jwnn.plots.simulation(plant, u, y, time, warmup), arguments.plot)

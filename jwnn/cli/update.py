@@ -34,7 +34,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("model", metavar="MODEL", help="a model file")
     add("data", metavar="DATA", help="a table with the model's columns, or - for standard input")
     add("-o", "--output", metavar="MODEL", help="where to save it (default: in place of MODEL)")
-    add("--table", metavar="OUT.csv", help="where to write the rows (default: standard output)")
+    add(
+        "--table",
+        type=files.table_path,
+        metavar="OUT.csv",
+        help="where to write the rows (default: standard output)",
+    )
     add("--weights", metavar="W", help="a column of weights; 2 counts a row twice")
     add(
         "--time",
@@ -171,8 +176,8 @@ def _check(arguments: Namespace) -> None:
     files.check_picture(arguments.plot, *in_use, arguments.table)
     if not arguments.checkpoint >= 0:
         raise InputError(f"--checkpoint must be 0 or more, but it is {arguments.checkpoint}.")
-    if (arguments.table or "").lower().endswith(".xlsx"):
-        raise InputError("Rows are written as they come, which a workbook cannot be. Use .csv.")
+    if (arguments.table or "").lower().endswith((".xlsx", ".parquet", ".gz")):
+        raise InputError("Rows are written as they come, and so as plain text. Use .csv.")
 
 
 @contextmanager
@@ -195,6 +200,7 @@ def _writer(arguments: Namespace) -> Iterator[Callable[[dict[str, Any]], None]]:
             started = True
 
         yield write
+    files.sign(arguments.table)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """From the user's arrays, lists and data frames to columns of floats, the same way each time."""
 
-import re
 import unicodedata
 from collections.abc import Callable
 from functools import cached_property
@@ -14,13 +13,10 @@ from jwnn._support.component import Component, static
 from jwnn._support.errors import InputError
 from jwnn.data.frames import declared_categories, plain_numbers, split_columns
 from jwnn.data.screening import missing_codes
+from jwnn.data.stamps import holds_dates
 
 MOST_CATEGORIES = 100
 _FEW_LEVELS = 10
-_DATE = re.compile(
-    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(19|20)\d\d|\d\d?/\d\d?/\d\d"
-    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})([ T].*)?"
-)
 
 type Codes = Callable[[str, NDArray], tuple[float, ...]]  # from a column's label and numbers
 
@@ -225,12 +221,14 @@ def _parse(values: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def _mostly_numbers(values: NDArray) -> NDArray | None:
-    """As `as_numbers`, but a few words such as "?" among many numbers count as missing."""
+    """As `as_numbers`, but among many numbers rare words, or one such as "?", count as missing."""
     if values.dtype.kind not in "OUS":
         return as_numbers(values)
     numbers, words = _parse(values)
-    stray = words.mean() < 0.1 and len(np.unique(numbers)) > _FEW_LEVELS if words.any() else True
-    return numbers if stray else None
+    are_gaps = words.mean() < 0.1 or len(set(values[words].tolist())) == 1
+    return (
+        numbers if not words.any() or (are_gaps and len(np.unique(numbers)) > _FEW_LEVELS) else None
+    )
 
 
 def as_text(values: NDArray) -> NDArray:
@@ -281,7 +279,7 @@ def _near_twins(levels: list[str]) -> str | None:
 
 
 def _fault_as_categories(levels: list[str], present: int) -> str | None:
-    if levels and all(map(_DATE.fullmatch, levels[:MOST_CATEGORIES])):
+    if holds_dates(levels[:MOST_CATEGORIES]):
         # As categories, they would leave every later day without a prediction.
         return "it holds dates; to learn from time, give it as a number, such as hours elapsed"
     if len(levels) <= 1:

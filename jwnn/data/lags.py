@@ -39,22 +39,6 @@ def age(marked: NDArray) -> NDArray:
     return index - np.maximum.accumulate(np.where(marked, -1, index)) - 1
 
 
-def period(values: NDArray, shortest: int) -> int | None:
-    """The least shift, from `shortest` to half the length, under which `values` repeat closely."""
-    known = np.isfinite(values)
-    values, count = np.where(known, values - np.nanmean(values, axis=0), 0), len(values)
-
-    def products(first: NDArray, second: NDArray) -> NDArray:
-        spectra = np.fft.rfft(first, 2 * count, 0).conj() * np.fft.rfft(second, 2 * count, 0)
-        return np.fft.irfft(spectra.sum(1))[: count // 2 + 1]
-
-    energy = products(values**2, known) + products(known, values**2)
-    likeness = 2 * products(values, values) / (energy + 1e-9)
-    unlike = np.maximum.accumulate(likeness < 0.5)  # a smooth signal is like itself nearby
-    found = runs(unlike & (likeness > 0.95) & (np.arange(len(likeness)) >= shortest))
-    return int(found[0, 0] + likeness[slice(*found[0])].argmax()) if len(found) else None
-
-
 def interpolated(values: NDArray) -> NDArray:
     """Each column with straight lines through its gaps; zero if it is empty."""
     index, filled = np.arange(len(values)), np.zeros_like(values)

@@ -16,6 +16,7 @@ from jwnn.noise.fitting import Errors, Form, fit_noise
 LEVELS = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 0.997, 0.9999])
 _RECENT, _LASTING = 4, 32  # errors that are read, and steps for which they may matter
 _ORIGINS, _HORIZONS = 1024, 16
+MOST_STEPS = 10_000_000
 
 
 class ForecastErrors(Component):
@@ -98,7 +99,20 @@ class ForecastErrors(Component):
             rise = near + (far - near) * self.farness(np.exp(noise.knots[0]))
             return noise.replace(heights=noise.heights + np.outer([1, 0], rise))
 
-        return self.replace(noises=tuple(map(raised, self.noises, near, far, strict=False)))
+        return self.replace(noises=tuple(map(raised, self.noises, near, far, strict=True)))
+
+    def drifting(self) -> Self:
+        """With a band that goes on to widen as a random walk does, as an integrator's must."""
+
+        def longer(noise: Noise) -> Noise:
+            knots, heights = (
+                np.pad(own, ((0, 0), (0, 1)), "edge") for own in (noise.knots, noise.heights)
+            )
+            knots[0, -1] = np.log(MOST_STEPS)
+            heights[0, -1] += (knots[0, -1] - knots[0, -2]) / 2
+            return noise.replace(knots=knots, heights=heights)
+
+        return self.replace(noises=tuple(map(longer, self.noises)))
 
     def evened(self) -> Self:
         """With a band that no longer depends on the prediction, for a plant that has changed."""

@@ -81,6 +81,7 @@ def identify(
         notes=data.notes,
         members=ensemble.members,
         dt=data.dt,
+        calendar=data.calendar,
         history=ensemble.history,
         warmup=ensemble.reach,
         outliers=tuple(data.spikes.sum(0).tolist()),

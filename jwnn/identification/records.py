@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from jwnn._support.checks import require_positive
 from jwnn._support.errors import InputError
-from jwnn.data import stamps as sampling
+from jwnn.data import sampling
 from jwnn.data.columns import Columns
 from jwnn.data.intake import learn_targets
 from jwnn.data.lags import age, interpolated, runs
 from jwnn.data.scaling import Scaling, find_scaling
 from jwnn.data.spikes import gate_for, screen
+from jwnn.data.stamps import NUMBERS
 
 FEWEST_SAMPLES = 40
 MOST_INPUTS, MOST_OUTPUTS = 100, 12
@@ -37,6 +38,7 @@ class Records:
     output_shape: tuple[int, ...]
     scaling: Scaling
     dt: float | None
+    calendar: str
     rows_used: int
     rows_skipped: int
     notes: tuple[str, ...]
@@ -110,7 +112,8 @@ def prepare_records(given: Sequence[tuple[Any, Any, Any]], dt: float | None) -> 
     _require_samples(whole, tables, [*inputs.features, *targets.features])
     _require_change(np.concatenate(tables), inputs.features, targets.features, notes)
 
-    tables, dt = _on_time_axis(tables, [time for *_, time in given], dt, notes)
+    times = [sampling.time_or_index(time, y) for _, y, time in given]
+    tables, dt, calendar = _on_time_axis(tables, times, dt, notes)
     gap = np.full((LONGEST_BRIDGE + 1, tables[0].shape[1]), np.nan)
     joined = np.concatenate([part for table in tables for part in (table, gap)][:-1])
     u, y = np.hsplit(joined, [len(inputs.features)])
@@ -129,6 +132,7 @@ def prepare_records(given: Sequence[tuple[Any, Any, Any]], dt: float | None) -> 
         output_shape=np.shape(first_y)[1:],
         scaling=scaling,
         dt=dt,
+        calendar=calendar,
         rows_used=int(whole.sum()),
         rows_skipped=int((~whole).sum()),
         notes=tuple(notes),
@@ -151,19 +155,21 @@ def _scaling(u: NDArray, y: NDArray, live: NDArray) -> Scaling:
 
 def _on_time_axis(
     tables: list[NDArray], times: list[Any], dt: float | None, notes: list[str]
-) -> tuple[list[NDArray], float | None]:
+) -> tuple[list[NDArray], float | None, str]:
     if dt is not None:
         require_positive("dt", dt)
-    stamped = {
-        index: sampling.as_seconds(time, len(tables[index]))
+    stamped = {  # numbers are in the unit of a given sample time
+        index: sampling.stamps_of(time, len(tables[index]), NUMBERS if dt else None, dt)
         for index, time in enumerate(times)
         if time is not None
     }
-    if stamped:
-        places, dt = sampling.placed(list(stamped.values()), dt, notes)
-        for index, own in zip(stamped, places, strict=True):
-            tables[index] = sampling.on_grid(tables[index], own)
-    return tables, dt and float(dt)
+    if not stamped:
+        return tables, dt and float(dt), NUMBERS
+    calendar = sampling.calendar_of([*stamped.values()])
+    places, dt = sampling.placed([*stamped.values()], calendar, dt, notes)
+    for index, own in zip(stamped, places, strict=True):
+        tables[index] = sampling.on_grid(tables[index], own)
+    return tables, float(dt), calendar
 
 
 def _require_samples(whole: NDArray, tables: list[NDArray], names: list[str]) -> None:

@@ -15,15 +15,18 @@ from jwnn._support.component import static
 from jwnn._support.errors import InputError
 from jwnn._support.notes import note
 from jwnn._support.trees import verify_shapes
+from jwnn.data import sampling
 from jwnn.data.columns import Columns
 from jwnn.data.lags import age, interpolated
 from jwnn.data.results import JobResult
+from jwnn.data.sampling import on_grid
 from jwnn.data.scaling import Scaling
-from jwnn.data.stamps import as_seconds, on_grid, placed
+from jwnn.data.stamps import Stamps
+from jwnn.data.stamps import read as read_stamps
 from jwnn.identification import linearizing
 from jwnn.identification.batches import roll
 from jwnn.identification.ensemble import Ensemble
-from jwnn.identification.forecast_errors import ForecastErrors
+from jwnn.identification.forecast_errors import MOST_STEPS, ForecastErrors
 from jwnn.identification.linearizing import Linearization
 from jwnn.identification.records import encode_inputs, find_live
 from jwnn.identification.resting import Rest
@@ -32,7 +35,6 @@ from jwnn.identification.seasons.series import cleaned
 from jwnn.identification.summary import PlantSummary
 from jwnn.metrics import scores
 
-MOST_STEPS = 10_000_000
 _LASTING = 2  # samples after the first, for which no spike lasts
 _UNSTABLE = "A simulation does not settle at this rest point: it is unstable, or very slow."
 _NO_REST = (
@@ -67,6 +69,19 @@ class Dynamics(JobResult):
     def dt(self) -> float | None:
         return self.summary.dt
 
+    @property
+    def calendar(self) -> str:
+        return self.summary.calendar
+
+    def time_after(self, time: Any, steps: int) -> Any:
+        """The stamps of a forecast of `steps`, from the stamps of its past."""
+        stamps = read_stamps(time, self.calendar, self.dt)
+        if not np.isfinite(stamps.seconds).any():
+            raise InputError("No row has a time stamp.")
+        note(*filter(None, [stamps.doubt]))
+        calendar = self._calendar_for(stamps)
+        return sampling.following(stamps, calendar, self.dt, _checked_steps(steps)).values()
+
     def simulate(
         self, u: Any, y_start: Any = None, level: float | None = None, time: Any = None
     ) -> Any:
@@ -80,6 +95,8 @@ class Dynamics(JobResult):
         if len(y_start) > len(u) or not len(u):
             raise InputError(f"y_start has {len(y_start)} rows, but u has only {len(u)}.")
         rows = self._places(time, len(u))
+        if 0 < len(y_start) < len(u) and rows[: len(y_start)].max() > rows[len(y_start) :].min():
+            raise InputError("y_start must hold the earliest rows. Sort the rows by time.")
         u, y_start = on_grid(u, rows), _without_empty_end(on_grid(y_start, rows[: len(y_start)]))
         runner, later = self._runner, u[len(y_start) :]
         state = (
@@ -143,12 +160,17 @@ class Dynamics(JobResult):
             return self.predict(u, y, 1, level, time)
         measured = self.targets.encode(y, "y")
         encode_inputs(self.inputs, u, len(measured))
+        order = np.argsort(
+            self._places(time := sampling.time_or_index(time, y), len(measured)), stable=True
+        )
         if warmup is None:
-            warmup = int(np.isfinite(measured).any(1).argmax()) + self.summary.warmup
+            warmup = int(np.isfinite(measured[order]).any(1).argmax()) + self.summary.warmup
         require_count("warmup", warmup, least=0)
-        band = self.simulate(u, measured[:warmup], level, time)
+        y_start = np.full(measured.shape, np.nan)
+        y_start[order[:warmup]] = measured[order[:warmup]]
+        band = self.simulate(u, y_start, level, time)
         for part in band:
-            part[:warmup] = np.nan
+            part[order[:warmup]] = np.nan
         return band
 
     def score(self, u: Any, y: Any, warmup: int | None = None, time: Any = None) -> dict[str, Any]:
@@ -270,7 +292,7 @@ class Dynamics(JobResult):
 
     def _record(self, u: Any, y: Any, time: Any, what: str = "u") -> tuple[NDArray, ...]:
         """The inputs and outputs on an even grid of time, and where the given rows lie on it."""
-        y = self._standard_y(y)
+        y, time = self._standard_y(y), sampling.time_or_index(time, y)
         u, rows = self._standard_u(u, len(y), what), self._places(time, len(y))
         return on_grid(u, rows), on_grid(y, rows), rows
 
@@ -278,9 +300,14 @@ class Dynamics(JobResult):
         if time is None or rows < 2:
             return np.arange(rows)
         notes: list[str] = []
-        (found,), _ = placed([as_seconds(time, rows)], self.dt, notes)
+        stamps = sampling.stamps_of(time, rows, self.calendar, self.dt)
+        (found,), _ = sampling.placed([stamps], self._calendar_for(stamps), self.dt, notes)
         note(*notes)
         return found
+
+    def _calendar_for(self, stamps: Stamps) -> str:
+        """A model that has seen no time goes by that of these `stamps`."""
+        return self.calendar if self.dt else sampling.calendar_of([stamps])
 
     def _standard_u(self, u: Any, rows: int | None, what: str = "u") -> NDArray:
         return self.scaling.standard_x(encode_inputs(self.inputs, u, rows, what))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from jwnn._support.component import static
+from jwnn.data.sampling import described
 from jwnn.data.summary import PerTarget, Summary
 
 
@@ -25,6 +26,7 @@ class PlantSummary(Summary):
     outliers: tuple[int, ...] = static()
     changes: tuple[int, ...] = static(default=())  # lasting ones that a stream has found
     season: int | None = static(default=None)  # of a structural model; 1 for none
+    calendar: str = static(default="")  # how stamps count; unless it is empty, dt is in seconds
 
     def lines(self) -> Iterator[tuple[str, str]]:
         many = f"{self.members} members; the best is " * (self.members > 1 and not self.season)
@@ -32,7 +34,7 @@ class PlantSummary(Summary):
         if any(self.delays):
             yield "delay", ", ".join(map(str, self.delays)) + " sample(s)"
         if self.dt:
-            yield "sample time", f"{self.dt:g}"
+            yield "sample time", described(self.dt, self.calendar)
         yield "warm-up", f"{self.history} to {self.warmup} samples"
         yield "held out", self.validation
         kind = "  free-run error" if self.inputs else "  forecast error"

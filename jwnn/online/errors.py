@@ -69,7 +69,7 @@ class Innovations(Component):
             heights,
             (Mixture(1.0, *mixture) for mixture in mixtures),
         )
-        return tuple(map(Noise, *parts, strict=False))
+        return tuple(map(Noise, *parts, strict=True))
 
     def noise_ratio(self, x: Sample, predicted: PerOutput, detector: ChangeDetector) -> PerOutput:
         """σ(x)/σ. It is 1 once the function has changed, since the fit's noise may have too."""

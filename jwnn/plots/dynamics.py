@@ -7,6 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from jwnn.data import stamps
+from jwnn.data.sampling import time_or_index
 from jwnn.identification.records import encode_inputs
 from jwnn.identification.result import Band
 from jwnn.online.plants.plant import Plant
@@ -20,16 +22,17 @@ def simulation(plant: Plant, u: Any, y: Any, time: Any = None, warmup: int | Non
 
     Correlation with an input is behaviour that the model misses. A series is shown one step ahead.
     """
-    measured = plant.targets.encode(y, "y")
+    measured, time = plant.targets.encode(y, "y"), time_or_index(time, y)
     band = Band(*np.reshape(plant.replay(u, y, warmup, time=time), (3, *measured.shape)))
     title = "simulated" if plant.inputs.used else "one step ahead"
+    order = np.argsort(at := _time_axis(plant, time, len(measured)), stable=True)
+    at, measured, band = at[order], measured[order], Band(*(part[order] for part in band))
     warmup = int(np.isfinite(band.prediction).any(1).argmax())
     residuals = measured - band.prediction
-    inputs = encode_inputs(plant.inputs, u, len(measured)).T[:_MOST_INPUTS]
+    inputs = encode_inputs(plant.inputs, u, len(measured))[order].T[:_MOST_INPUTS]
 
     figure = Figure(figsize=(12, 5.8 * measured.shape[1]), layout="constrained")
     grid = figure.add_gridspec(2 * measured.shape[1], 2, height_ratios=[3, 2] * measured.shape[1])
-    at = _time_axis(plant, time, len(measured))
     for k, name in enumerate(map(literal, plant.targets.labels)):
         axes = figure.add_subplot(grid[2 * k, :])
         axes.plot(at, measured[:, k], ".", color=DATA, markersize=3, label="measured")
@@ -53,8 +56,9 @@ def forecast(plant: Plant, y_past: Any, band: Band, time: Any = None) -> Figure:
     """The end of the past, and the `band` that `plant.forecast` gave for it with a level."""
     past, steps = plant.targets.encode(y_past, "y"), len(band.prediction)
     band = Band(*(part.reshape(steps, -1) for part in band))
-    at, shown = _time_axis(plant, time, len(past)), slice(-max(3 * steps, 50), None)
-    ahead = at[-1] + np.median(np.diff(at)) * np.arange(1, steps + 1)
+    at = _time_axis(plant, time := time_or_index(time, y_past), len(past))
+    shown = np.argsort(at)[-max(3 * steps, 50) :]
+    ahead = _time_axis(plant, plant.time_after(at if time is None else time, steps), steps)
     figure, all_axes = _stacked(past.shape[1])
     for k, (axes, name) in enumerate(zip(all_axes, plant.targets.labels, strict=True)):
         axes.plot(at[shown], past[shown, k], ".-", color=DATA, markersize=4, label="measured")
@@ -82,7 +86,10 @@ def _stacked(count: int) -> tuple[Figure, list[Axes]]:
 
 
 def _time_axis(plant: Plant, time: Any, rows: int) -> NDArray:
-    return np.arange(rows) * (plant.dt or 1) if time is None else np.asarray(time).reshape(-1)
+    if time is None:
+        return np.arange(rows) * (plant.dt or 1)
+    found = stamps.read(time, plant.calendar, plant.dt)._replace(offset=None)
+    return np.asarray(found.values()) if found.kind == stamps.DATES else found.seconds
 
 
 def _draw_band(axes: Axes, at: NDArray, band: Band, output: int, label: str) -> None:

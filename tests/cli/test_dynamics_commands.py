@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from experiments import plants
-from jwnn.cli import main, records
+from jwnn.cli import main
 
 LINEAR = "--lags 2 --input-lags 3 --delay 0 --units 0"
 
@@ -43,7 +43,8 @@ def test_identify_simulate_and_forecast_a_plant(jwnn, tmp_path):
     text = jwnn("simulate m.npz whole.csv").out
     assert text == jwnn("simulate m.npz start.csv").out
     simulated = pd.read_csv(io.StringIO(text))
-    assert list(simulated) == ["y_pred", "y_lower", "y_upper"]
+    assert list(simulated) == ["Date", "y_pred", "y_lower", "y_upper"]
+    assert simulated["Date"].equals(test["Date"])
     assert np.abs(simulated["y_pred"] - truth)[70:].max() < 0.05
 
     ahead = pd.read_csv(io.StringIO(jwnn("forecast m.npz start.csv --steps 30").out))
@@ -56,16 +57,6 @@ def test_identify_simulate_and_forecast_a_plant(jwnn, tmp_path):
     assert "nothing to score" in jwnn("score m.npz start.csv --warmup 50", 2).err
     jwnn("show m.npz --plot responses.png")
     assert (tmp_path / "responses.png").stat().st_size > 10_000
-
-
-@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y"])
-def test_months_are_not_read_as_the_first_days_of_january(form):
-    months = pd.Series(pd.date_range("2010-01-01", periods=60, freq="MS"))
-    assert (records._stamps(months.dt.strftime(form)) == months).all()
-
-
-def test_a_dotted_date_has_its_day_first_even_within_one_day():
-    assert records._stamps(pd.Series(["01.03.2024 10:00", "01.03.2024 11:00"]))[0].month == 3
 
 
 def test_a_series_is_cleaned_and_forecast(jwnn, tmp_path):

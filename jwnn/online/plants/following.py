@@ -142,9 +142,7 @@ class Follower(NamedTuple):
         ensemble, learning = self._challenger(), self.learning
         state = start(ensemble, u, y, np.array([len(y)]), self.runner.gate).states[0]
         states = np.split(state, np.cumsum(ensemble.sizes)[:-1])[1:]
-        filters = tuple(
-            map(Filters.placed, learning.filters, ensemble.groups, states, strict=False)
-        )
+        filters = tuple(map(Filters.placed, learning.filters, ensemble.groups, states, strict=True))
         predictor = learning.predictor.replace(recent=np.zeros_like(learning.predictor.recent))
         return self._with(filters=filters, predictor=predictor, has_state=True)
 
@@ -184,7 +182,7 @@ class Follower(NamedTuple):
 
     def _challenger(self) -> Ensemble:
         ensemble = self.runner.ensemble
-        groups = map(Filters.as_group, self.learning.filters, ensemble.groups, strict=False)
+        groups = map(Filters.as_group, self.learning.filters, ensemble.groups, strict=True)
         return ensemble.replace(groups=tuple(groups))
 
     def _window(self, coming: NDArray | None = None) -> Window:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from jwnn._support.checks import require_level
 from jwnn._support.component import fields_of
 from jwnn._support.trees import verify_shapes
-from jwnn.data.stamps import on_grid
+from jwnn.data.sampling import on_grid
 from jwnn.identification import identifying
 from jwnn.identification.kalman import Belief
 from jwnn.identification.records import encode_inputs
@@ -44,7 +44,7 @@ class Observer:
         y = self.targets.encode(as_rows(y, self.targets), "y")
         is_given = self.inputs.used and u is not None
         u = encode_inputs(self.inputs, as_rows(u, self.inputs) if is_given else u, len(y))
-        clock, places = self.clock.placed(time, len(y), self.dt)
+        clock, places = self.clock.placed(time, len(y), self.calendar, self.dt)
         rows = on_grid(np.hstack([u, y]), places)
         given = np.isin(np.arange(len(rows)), places)
 

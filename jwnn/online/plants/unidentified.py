@@ -48,6 +48,7 @@ class UnidentifiedPlant(JobResult, Observer):
     clock: Clock = Clock()
 
     dt = time_label = None
+    calendar = ""
 
     @classmethod
     def blank(

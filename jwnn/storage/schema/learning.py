@@ -170,6 +170,8 @@ class LastStamp(Node):
     seconds: float
     rows_since: int
     steps: tuple[float, ...]
+    written: str = ""  # the stamp, if it came as text
+    formats: tuple[str, ...] = ()  # that fit all the stamps so far
 
 
 class PersistenceLearning(Node):

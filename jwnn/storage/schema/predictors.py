@@ -173,6 +173,7 @@ class PlantReport(_Summary):
     outliers: tuple[int, ...]
     changes: tuple[int, ...]
     season: int | None = None
+    calendar: str = ""  # "durations", "dates", "months", or the days that count: "Mon Tue Wed"
 
 
 class PersistenceReport(_Summary):
