@@ -32,7 +32,7 @@ def term(model: Model, params: Params) -> Term:
 
 
 def _sum(model: models.Sum, params: Params) -> Term:
-    return _added(*map(term, model.parts, params, strict=False))
+    return _added(*map(term, model.parts, params, strict=True))
 
 
 def _warped(model: Warped, params: Params) -> Term:

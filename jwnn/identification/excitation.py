@@ -82,8 +82,15 @@ def _moves(records: Records) -> NDArray:
     dragged = np.array(u)  # as through a backlash, which noise does not pass
     for t in range(1, len(u)):
         dragged[t] = np.minimum(np.maximum(dragged[t - 1], u[t] - slack), u[t] + slack)
-    steps = np.diff(dragged, axis=0).T
-    return np.array([len(runs(own > 0)) + len(runs(own < 0)) for own in steps], int)
+
+    def count(path: NDArray, least: float) -> np.integer:
+        """Its steps or its turns. After a step, noise still drags it a little further."""
+        steps = np.diff(path)
+        ends = path[np.vstack([runs(steps > 0), runs(steps < 0)])]
+        turns = np.diff(np.sign(steps[steps != 0]), prepend=0)
+        return max(np.count_nonzero(np.abs(np.diff(ends)) > least), np.count_nonzero(turns))
+
+    return np.array(list(map(count, dragged.T, slack, strict=True)), int)
 
 
 def _tied(records: Records) -> NDArray:

@@ -57,7 +57,8 @@ def from_search(
         "held_out_error": tuple((chosen.held_out_error * data.scaling.y_spread).tolist()),
         "linear_error": tuple((chosen.linear_error * data.scaling.y_spread).tolist()),
     }
-    return Findings(data, ensemble, ForecastErrors.fit(ensemble, data, chosen.optimism), figures)
+    errors = ForecastErrors.fit(ensemble, data, chosen.optimism)
+    return Findings(data, ensemble, errors.drifting() if chosen.drifts else errors, figures)
 
 
 def from_seasonal(seasonal: Seasonal) -> Findings:

@@ -36,11 +36,12 @@ def try_structures(folds: list[Fold], plan: Plan, seed: int, progress: Progress 
         held = in_parallel(lambda k: line[k].trial.held(folds[k].training), range(len(folds)))
         plan = plan._replace(should_settle=Outcome.RESTS in held)
         folds = [fold._replace(plan=plan) for fold in folds]
+    delays = list(dict.fromkeys([line[0].structure.delays, *delays]))
     by_delay = [plan.nonlinear(own, line[0].structure) for own in delays]
     # An uncertain delay goes to every other structure.
     table = [own[k % len(own)] for k, own in enumerate(zip(*by_delay, strict=True))]
     rungs, generations = ((3, 3, 6), 3) if len(folds) == 1 else ((3, 2), 2)
-    successors = partial(_successors, plan, generations)
+    successors = partial(_successors, plan._replace(delays=delays), generations)
     pool = search(
         PlantTrials(folds, seed, lines), table, rungs, successors, stage(progress, 0.3, 1)
     )
@@ -94,7 +95,8 @@ def _successors(
     scores = _standings(pool)
     first, *others = sorted(scores, key=scores.__getitem__)[:3]
     neighbours = plan.neighbours(first)
-    untried = [one for one in neighbours if one not in scores]
+    shifted = [first._replace(delays=own) for own in plan.delays]
+    untried = [one for one in shifted + neighbours if one not in scores]
     if not plan.is_long:
         return [first, *others, first, *untried[:2]]
     # A higher order that lost once may only have had a poor start.

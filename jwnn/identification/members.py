@@ -13,6 +13,7 @@ from jwnn.identification.folds import Fold, training_segments
 from jwnn.identification.generations import Found
 from jwnn.identification.plans import Plan
 from jwnn.identification.scoring import error, squared_errors
+from jwnn.identification.settling import Outcome
 from jwnn.identification.thinning import fewest
 from jwnn.identification.trials import SegmentSet, Trial
 from jwnn.selection.stacking import stack
@@ -29,6 +30,7 @@ class Selection(NamedTuple):
     held_out_error: NDArray  # each output's RMSE
     linear_error: NDArray
     optimism: NDArray  # how much larger held-out errors are than those on samples trained on
+    drifts: bool  # whether it integrates, so that its errors add up
 
 
 def select(found: Found, progress: Progress | None) -> Selection:
@@ -89,9 +91,10 @@ def select(found: Found, progress: Progress | None) -> Selection:
         return interquartile_mean(np.array([trial.run(fold.judging)[1] for trial in members]))
 
     optimism = _large(folds, predictions) / _large(folds, in_parallel(on_held_out, folds))
-    return Selection(
-        members, predictions, _rmse(folds, predictions), linear_error, np.maximum(optimism, 1)
-    )
+    held = in_parallel(lambda one: one.held(everything), members if plan.signals.inputs else [])
+    drifts = 2 * held.count(Outcome.RAMPS) > len(members)
+    errors = _rmse(folds, predictions), linear_error
+    return Selection(members, predictions, *errors, np.maximum(optimism, 1), drifts)
 
 
 def _on(segments: SegmentSet, trial: Trial, plan: Plan) -> Entry:

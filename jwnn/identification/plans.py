@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jwnn._support.errors import InputError
-from jwnn.data.lags import period, runs
+from jwnn.data.lags import runs
 from jwnn.identification.delays import likely_delays
 from jwnn.identification.excitation import is_weak
 from jwnn.identification.realisation import likely_lags
@@ -57,7 +57,6 @@ class Plan(NamedTuple):
     horizon: int  # of the free runs that are trained and judged
     samples: int
     usual_run: int  # the length of the run that the median sample lies in
-    distinct: int  # samples, less those of an experiment that only repeats itself
     is_weak: bool  # whether the inputs have moved too little for anything but a small linear model
     should_settle: bool = False  # if the best linear model does, which an integrator does not
     persistence: float = 1.0  # how many samples the best linear model's errors last
@@ -72,8 +71,8 @@ class Plan(NamedTuple):
 
     @property
     def standard_error(self) -> float:
-        """The relative standard error of an RMSE over a fifth of the distinct samples."""
-        return (self.persistence / (2 * self.distinct / 5)) ** 0.5
+        """The relative standard error of an RMSE over a fifth of the samples."""
+        return (self.persistence / (2 * self.samples / 5)) ** 0.5
 
     def penalty(self, structure: Structure) -> float:
         """The factor on its held-out error, for its size.
@@ -109,18 +108,14 @@ class Plan(NamedTuple):
         spaces += [
             Structure(STATE_SPACE, lowest[0], 1, c, 2 + 2 * c, saturating=True) for c in (1, 2)
         ]
-        spaces += [
-            Structure(STATE_SPACE, order, 1, _WIDE, 12, False, order < 6) for order in (4, 6)
-        ]
+        spaces += [Structure(STATE_SPACE, order, 1, _WIDE, 12, saturating=True) for order in (4, 6)]
         narx = [self._narx(2, 1, 4)._replace(saturating=True, driven=False), self._narx(2, 2, 8)]
         narx += [self._narx(6, 4, 8), self._narx(2, 4, 0)._replace(polynomial=True)]
         if not self._has(STATE_SPACE):
             units = 12 if self.is_long else 6
             narx += [self._narx(lags, 4, units)._replace(saturating=True) for lags in (3, 6, 9)]
             narx += [self._narx(line.order, channels, 4) for channels in (1, 2)]
-        return self._supported(
-            [one for one in self._allowed([*spaces, *narx], delays) if one.channels]
-        )
+        return [one for one in self._allowed([*spaces, *narx], delays) if one.channels]
 
     def neighbours(self, structure: Structure) -> list[Structure]:
         """Structures one step away, the likeliest to help first."""
@@ -138,20 +133,7 @@ class Plan(NamedTuple):
             yield structure._replace(order=max(order - 1, 1))
             yield structure._replace(driven=True)
 
-        return self._supported([structure, *self._allowed(changed(), structure.delays)])
-
-    def _supported(self, structures: list[Structure]) -> list[Structure]:
-        """Those with at most two parameters for each independent error, or else the smallest.
-
-        Larger ones can learn a slow experiment by heart, and held-out repeats would not show it.
-        """
-        sizes = [one.size(self.signals) for one in structures]
-        most = max(2 * self.distinct / self.persistence, 1.2 * min(sizes, default=0))
-        return [
-            one
-            for one, size in zip(structures, sizes, strict=True)
-            if size <= most or not self.is_long
-        ]
+        return [structure, *self._allowed(changed(), structure.delays)]
 
     def _narx(self, lags: int, *network: int) -> Structure:
         largest = max((one for one in self.capacities if one.form == NARX), default=None)
@@ -206,18 +188,7 @@ def make_plan(records: Records, options: Options, max_history: int | None) -> Pl
     capacities = tuple(options.applied(one) for one in sizes if one.form in forms)
     signals = Signals(inputs, outputs, warmup if inputs else capacities[-1].order, lead)
     horizon = ALL if inputs else SERIES_HORIZON
-    repeat = period(records.u, 20 * warmup) if inputs else None
-    return Plan(
-        signals,
-        options,
-        capacities,
-        delays,
-        horizon,
-        samples,
-        usual_run,
-        repeat or samples,
-        weak,
-    )
+    return Plan(signals, options, capacities, delays, horizon, samples, usual_run, weak)
 
 
 def _lengths(records: Records) -> tuple[int, int]:

@@ -11,11 +11,12 @@ from jwnn.identification.scoring import squared_errors
 from jwnn.identification.trials import SegmentSet, Trial
 from jwnn.selection.stacking import stack
 
-_NEGLIGIBLE = 0.06  # of the ensemble's squared error, which is 3 % of its RMSE
+_NEGLIGIBLE = 0.03  # of the ensemble's squared error
+_BEYOND = 1.2  # members differ most where the record ends, and a later one will go further
 
 
 def fewest(members: list[Trial], segments: SegmentSet, horizon: int) -> list[Trial]:
-    """On the record, which they have learnt, and on its inputs backwards, which none has seen."""
+    """On the record, which they have learnt, and on larger inputs that none has seen."""
     if len(members) == 1:
         return members
 
@@ -27,10 +28,10 @@ def fewest(members: list[Trial], segments: SegmentSet, horizon: int) -> list[Tri
     tolerance = _NEGLIGIBLE * np.average(squares, (0, 1), weights + 1e-300)
 
     u, known = records.u.copy(), np.isfinite(records.u).all(1)
-    u[known] = u[known][::-1]
+    u[known] = _BEYOND * u[known][::-1]
     unseen = runs(segments._replace(cut=segments.cut._replace(records=replace(records, u=u))))
-    late = slice(seen.shape[2] // 2, None)  # by when the members' starts no longer matter
-    each = np.clip(np.nan_to_num(np.concatenate([seen, unseen], axis=1)[:, :, late]), -1e3, 1e3)
+    after_start = np.concatenate([seen, unseen], axis=1)[:, :, segments.cut.warmup :]
+    each = np.clip(np.nan_to_num(after_start), -1e3, 1e3)
     together = interquartile_mean(each)
 
     def distance(chosen: list[int]) -> float:

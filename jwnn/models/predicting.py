@@ -44,5 +44,5 @@ def in_chunks(function: Callable[[NDArray], Any], X: NDArray) -> NDArray:
 def _apply(structure: Any, shapes: tuple, numbers: jax.Array, X: jax.Array) -> jax.Array:
     # The barrier keeps the slicing out of the loops over rows.
     pieces = jax.lax.optimization_barrier(jax.lax.split(numbers, list(map(math.prod, shapes))))
-    model, params = structure.unflatten(map(jax.lax.reshape, pieces, shapes, strict=False))
+    model, params = structure.unflatten(map(jax.lax.reshape, pieces, shapes, strict=True))
     return jax.vmap(model.apply, (None, 0))(params, X).reshape(len(X), -1)

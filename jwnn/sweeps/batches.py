@@ -58,7 +58,7 @@ def place_folds(data: Data, quick: bool) -> list[Fold]:
     folds = range(data.fold_count)
     sides = (same_size([rows(fold) for fold in folds]) for rows in (data.training, data.held_out))
     everywhere = NamedSharding(_mesh(), _SHARED)
-    return jax.device_put(cast_floats(list(map(Fold, *sides, strict=False)), dtype), everywhere)
+    return jax.device_put(cast_floats(list(map(Fold, *sides, strict=True)), dtype), everywhere)
 
 
 def held_out_residuals(runs: Sequence[Started], fold: Fold, layout: Layout) -> NDArray:

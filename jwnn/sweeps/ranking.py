@@ -51,7 +51,7 @@ class Ranking[Refit](list[dict[str, Any]]):
         cells = [["rank", *self[0]]]
         cells += [[str(rank), *map(shown, row.values())] for rank, row in enumerate(self, 1)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        return "\n".join("  ".join(map(str.rjust, row, widths, strict=False)) for row in cells)
+        return "\n".join("  ".join(map(str.rjust, row, widths, strict=True)) for row in cells)
 
 
 def best_first(rows: Iterable[dict[str, Any]], by: str) -> list[dict[str, Any]]:

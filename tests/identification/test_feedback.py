@@ -17,7 +17,7 @@ SIGNALS = Signals(inputs=1, outputs=1, warmup=10)
 
 
 def records_of(*pairs):
-    return prepare_records([(u, y, None) for u, y in pairs], None)
+    return prepare_records([(u, y, None) for u, y in pairs], None).screened()
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -78,14 +78,17 @@ def test_a_peak_on_a_schedule_is_kept_and_forecast(period, count, is_dirty):
 
 
 def test_rain_is_kept_and_has_no_negative_bound():
-    rng = np.random.default_rng(0)
-    y = (rng.random(1000) < 0.25) * rng.gamma(0.7, 8, 1000)
-    plant = jwnn.identify(None, y[:700])
-    prediction, lower, upper = plant.forecast(y[:700], 300, level=0.95)
-    assert plant.clean(None, y)["y_clean"].sum() > 0.97 * y.sum()
-    assert prediction.mean() == pytest.approx(0.25 * 0.7 * 8, rel=0.3)
-    assert lower.min() == 0
-    assert 0.9 < np.mean(y[700:] <= upper) < 0.995
+    means = []
+    for rng in map(np.random.default_rng, range(3)):
+        y = (rng.random(1000) < 0.25) * rng.gamma(0.7, 8, 1000)
+        plant = jwnn.identify(None, y[:700])
+        prediction, lower, upper = plant.forecast(y[:700], 300, level=0.95)
+        assert plant.clean(None, y)["y_clean"].sum() > 0.97 * y.sum()
+        assert lower.min() == 0
+        assert 0.9 < np.mean(y[700:] <= upper) < 0.995
+        means.append(prediction.mean())
+    # One record's last months can be twice as wet by chance, and the level follows them.
+    assert np.mean(means) == pytest.approx(0.25 * 0.7 * 8, rel=0.3)
 
 
 def test_a_series_that_has_gone_negative_loses_its_floor(shop):

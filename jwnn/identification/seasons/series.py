@@ -99,7 +99,7 @@ def described(group: Group) -> str:
 
 
 def _outputs(y: NDArray, scaling: Scaling) -> list[Output]:
-    return list(map(Output, y.T, scaling.noise_floor, scaling.standard_y(0.0), strict=False))
+    return list(map(Output, y.T, scaling.noise_floor, scaling.standard_y(0.0), strict=True))
 
 
 def _bands(group: Group, records: Records, leaders: list[Fit]) -> ForecastErrors:

@@ -95,9 +95,8 @@ class Feedback(Model, listed=False):
             following, output = self.step(params, state, sample)
             direct, by_state = jax.jacrev(self.respond, (0, 1))(params, state, sample.drive)
             direct = jnp.pad(jax.vmap(flat.flatten)(direct), ((0, 0), (0, extra.shape[1])))
-            v = direct + sum(
-                map(jnp.outer, by_state.T, by_all, strict=False)
-            )  # spelt out, so that XLA fuses it
+            # Spelt out, so that XLA fuses it.
+            v = direct + sum(map(jnp.outer, by_state.T, by_all, strict=True))
             by_all = self.advance(by_all, v, 0, sample.trust[:, None])
             return (following, by_all), (output, v[: self.outputs])
 
