@@ -67,9 +67,9 @@ def run(arguments: Namespace) -> None:
 
 
 def _has_targets_only(table: Table, arguments: Namespace) -> bool:
-    """Whether no column could be an input, but for dates."""
-    from jwnn.data.stamps import holds_dates
+    """Whether no column could be an input, but for time stamps."""
+    from jwnn.data.stamps import kind_of
 
     others = table.frame.drop(columns=table.select(arguments.target).columns)
-    dated = all(holds_dates(own.dropna()[:100].astype(str).tolist()) for _, own in others.items())
+    dated = all(kind_of(own.dropna()[:100].astype(str).tolist()) for _, own in others.items())
     return dated and not arguments.inputs

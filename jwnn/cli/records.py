@@ -127,6 +127,6 @@ def _with_its_other_half(table: Table, column: Series) -> Series:
         if pair.shape[1] == 2 and all(map(stamps.is_time_name, pair.columns)):
             days, clocks = (pair[name].astype(str) for name in pair.columns)
             joined = (days + " " + clocks).where(pair.notna().all(axis=1))
-            if stamps.holds_dates(joined.dropna()[:100].tolist()):
+            if stamps.kind_of(joined.dropna()[:100].tolist()) == stamps.DATES:
                 return joined.rename(column.name)
     return column

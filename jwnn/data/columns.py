@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from jwnn._support.component import Component, static
 from jwnn._support.errors import InputError
+from jwnn.data import stamps
 from jwnn.data.frames import declared_categories, plain_numbers, split_columns
 from jwnn.data.screening import missing_codes
-from jwnn.data.stamps import holds_dates
 
 MOST_CATEGORIES = 100
 _FEW_LEVELS = 10
@@ -279,7 +279,7 @@ def _near_twins(levels: list[str]) -> str | None:
 
 
 def _fault_as_categories(levels: list[str], present: int) -> str | None:
-    if holds_dates(levels[:MOST_CATEGORIES]):
+    if stamps.kind_of(levels[:MOST_CATEGORIES]) == stamps.DATES:
         # As categories, they would leave every later day without a prediction.
         return "it holds dates; to learn from time, give it as a number, such as hours elapsed"
     if len(levels) <= 1:

@@ -64,14 +64,14 @@ def is_time_name(name: str) -> bool:
     return bool(_TIME_NAME.match(name.lower()))
 
 
-def holds_dates(text: Sequence[str]) -> bool:
-    """Whether these cells are dates, with or without a time of day."""
+def kind_of(text: Sequence[str]) -> str | None:
+    """Whether these cells are dates, with or without a time of day, or durations."""
     if not text or not all(re.search(r"\d\d", cell) for cell in text) or text[0].isdigit():
-        return False
+        return None
     try:
-        return read(np.array(text, object)).kind == DATES
+        return read(np.array(text, object)).kind or None
     except InputError:
-        return False
+        return None
 
 
 def holds_serial_dates(name: str, numbers: NDArray) -> bool:
@@ -84,18 +84,18 @@ def read(
     time: Any, kind: str | None = None, dt: float | None = None, formats: Collection[str] = ()
 ) -> Stamps:
     """`kind` and `dt` are those of earlier stamps, and `formats` are the ones still possible."""
-    name = str(getattr(time, "name", None) or "time")
+    name = str(getattr(time, "name", None) or "")
     if not hasattr(time, "dtype") or getattr(time.dtype, "kind", "f") in "biuf":
         time = np.asarray(time)
     if time.dtype.kind not in "biuf":
         try:
             return _from_objects(time, name, dt, formats)
         except OverflowError as error:
-            raise InputError(f"Column {name!r} has a time stamp with too many digits.") from error
+            raise InputError("A time stamp has too many digits.") from error
     numbers = time.astype(float).reshape(-1)
     if kind is None:
         # A count of seconds lies in the range of days for a while, but it has round steps.
-        steps = np.diff(numbers) * 1000
+        steps = np.diff(numbers[np.isfinite(numbers)]) * 1000
         is_count = name.lower() in ("time", "zeit") and np.allclose(steps, np.round(steps))
         kind = DATES if holds_serial_dates(name, numbers) else NUMBERS
         kind = NUMBERS if is_count and np.nanmax(numbers, initial=0) < DAY else kind
@@ -148,7 +148,7 @@ def _from_objects(time: Any, name: str, dt: float | None, formats: Collection[st
     first = text.head(1)
     if pd.to_numeric(first, errors="coerce").count() == len(first):
         numbers = pd.to_numeric(text, errors="coerce")
-        found, unread = read(numbers.reindex(column.index).rename(name)), numbers.isna()
+        found, unread = Stamps(numbers.reindex(column.index).to_numpy(float)), numbers.isna()
     elif first.str.contains("day").all() and pd.to_timedelta(first, errors="coerce").count():
         spans = pd.to_timedelta(text, errors="coerce")
         found, unread = read(spans.reindex(column.index)), spans.isna()
@@ -157,8 +157,8 @@ def _from_objects(time: Any, name: str, dt: float | None, formats: Collection[st
         unread = pd.Series(np.isnan(found.seconds))[text.index]
     if unread.any():
         raise InputError(
-            f"Column {name!r} has {text[unread].iloc[0]!r} in data row {unread.idxmax() + 1}, "
-            "which is neither a number nor a time stamp like the others."
+            f"Column {name or 'time'!r} has {text[unread].iloc[0]!r} in data row "
+            f"{unread.idxmax() + 1}, which is neither a number nor a time stamp like the others."
         )
     return found
 
@@ -251,10 +251,8 @@ def _likeliest(readings: dict[str, Stamps], dt: float | None, text: Series) -> S
         own = steps(format)
         usual = np.median(own) if len(own) else 0
         usual = np.copysign(dt, usual) if dt else usual
-        # Months differ by a tenth, and still count as even.
-        return -len(own) - np.isfinite(readings[format].seconds).any(), np.sum(
-            np.abs(own - usual) > abs(usual) / 5
-        )
+        is_uneven = np.abs(own - usual) > abs(usual) / 5  # months differ by a tenth
+        return np.isnan(readings[format].seconds).sum(), is_uneven.sum()
 
     found = {format: flaws(format) for format in readings}
     tied = [format for format in found if found[format] == min(found.values())]
@@ -263,9 +261,7 @@ def _likeliest(readings: dict[str, Stamps], dt: float | None, text: Series) -> S
     possible = tuple(format for format in found if found[format][0] == found[best][0])
     for rival in tied:
         other = readings[rival]
-        if not np.allclose(
-            other.origin - stamps.origin + other.seconds, stamps.seconds, equal_nan=True
-        ):
+        if (np.abs(other.origin - stamps.origin + other.seconds - stamps.seconds) > 0).any():
             doubt = (
                 f"Stamps such as {text.iloc[-1]!r} are read as {_spelt(best)}, but {_spelt(rival)} "
                 "fits as well. Write them as in 2024-12-31 23:59:00 to settle it."

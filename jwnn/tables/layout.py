@@ -124,6 +124,9 @@ class Block:
         # A word with values is a setting, unless it alone spans the data, as wavelengths do.
         alike = [row for row in captions if len(row.cells) == len(best.cells)]
         values, words = self._count(best)
+        valued = [row for row in captions if row > best and self._count(row)[0]]
+        if valued == above[-1:] != [] and not valued[0].cells[0].endswith(("=", ":")):
+            firsts = sorted([*firsts, *valued])  # one such row, next to the data, has a stray word
         is_header = words > values or alike == [best]
         if len(best.cells) <= self.used[-1]:  # too few names are an error, unlike a short remark
             is_header = not any(self._count(row)[0] or row.cells[0][:1] == "#" for row in alike)

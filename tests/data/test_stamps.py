@@ -131,7 +131,7 @@ def test_a_cell_that_is_no_stamp_is_named():
 
 @pytest.mark.parametrize("cells", [["a1", "b2"], ["10-20", "20-30"], ["1.2.3", "1.2.4"], ["Jan"]])
 def test_labels_are_no_dates(cells):
-    assert not stamps.holds_dates(cells)
+    assert stamps.kind_of(cells) is None
 
 
 @pytest.mark.parametrize("frequency", ["D", "6h", "B"])

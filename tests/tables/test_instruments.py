@@ -7,7 +7,12 @@ from hypothesis import strategies as st
 
 from jwnn.tables import read
 
-SETTINGS = [("Gain =", "10"), ("Offset (V)", "-0.5"), ("Coupling", "DC"), ("Rate:", "2e3")]
+SETTINGS = [
+    ("Gain =", "10"),
+    ("Offset (V) =", "-0.5"),
+    ("Coupling", "DC"),
+    ("Rate:", "2e3"),
+]
 
 
 @st.composite
@@ -28,7 +33,7 @@ def files(draw):
             remark = f"# {width} sensors, on the roof; see page 12 of the log for what each one is"
             rows = [[remark]] * draw(st.integers(1, 40)) + top + rows
         case "below":
-            each = [[name, *[value] * (width - 1)] for name, value in chosen if value != "DC"]
+            each = [[name, *[value] * (width - 1)] for name, value in chosen]
             rows = [*top[:1], *each * bool(names), *top[1:], *rows]
         case side:
             rows = top + rows
@@ -103,3 +108,8 @@ def test_the_hard_cases(data_folder, name, rows, columns):
     frame = read(data_folder / "cases" / name).frame
     assert (len(frame), list(frame)) == (rows, columns)
     assert frame.iloc[:, -1].dtype == float
+
+
+def test_a_stray_word_in_the_first_cell_costs_no_row(load):
+    frame = load("lead,y\n<0.1,1\n2,3\n4,5\n6,7\n").frame
+    assert frame["y"].tolist() == [1, 3, 5, 7]
