@@ -4,8 +4,8 @@ import hashlib
 import os
 import sys
 import zipfile
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -78,10 +78,38 @@ def write_result(frame: DataFrame, path: str | None, like: Table | None = None) 
 
 
 def sign(path: str | None) -> None:
-    """Let a later command replace this result, for as long as nobody changes it."""
+    """Let a later command replace this result, for as long as nobody changes it.
+
+    Nothing in a table could prove who wrote it, so its digest goes into a hidden file beside it.
+    """
     if path and os.path.isfile(path) and descriptor(path) is None:
-        with replacing(_receipt(path)) as file:
+        with replacing(_beside(path, "jwnn")) as file:
             file.write(_digest(path).encode())
+
+
+@contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Keep other updates off a model, since the later save would discard the other's rows."""
+    import filelock
+
+    def check(held: int) -> None:
+        if not os.fstat(held).st_nlink:  # its last holder removed it just now
+            raise filelock.Timeout(path)
+
+    check_output(path)
+    lock = filelock.FileLock(_beside(path, "lock"), blocking=False, on_acquired=check)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"Another 'jwnn update' is saving to {path}. Let it end first.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.unlink(lock.lock_file)
+        lock.release()
 
 
 def check_output(path: str | None, *sources: str | None) -> None:
@@ -131,15 +159,14 @@ def _has_content(path: str) -> bool:
 
 def _is_result(path: str) -> bool:
     try:
-        return _receipt(path).read_text() == _digest(path)
+        return _beside(path, "jwnn").read_text() == _digest(path)
     except OSError, UnicodeError:
         return False
 
 
-def _receipt(path: str) -> Path:
-    """A hidden file beside a result. Nothing in a table could prove who wrote it."""
+def _beside(path: str, suffix: str) -> Path:
     target = Path(os.path.realpath(path))
-    return target.with_name(f".{target.name}.jwnn")
+    return target.with_name(f".{target.name}.{suffix}")
 
 
 def _digest(path: str) -> str:

@@ -60,35 +60,43 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    _check(arguments)
+    with files.locked(arguments.output or arguments.model):
+        learning = _Learning(jwnn.load(arguments.model), arguments)
+        with _stop_requests() as stop, _each_note_once(), _writer(arguments) as write:
+            _learn_rows(learning, stop, write)
+    learning.report()
+
+
+def _learn_rows(learning: _Learning, stop: threading.Event, write: Callable[..., None]) -> None:
+    """It saves before it says why it stops, since nobody may be listening any more."""
     from jwnn.tables.chunks import chunks, is_pipe
 
-    _check(arguments)
-    learning = _Learning(jwnn.load(arguments.model), arguments)
-    with _stop_requests() as stop, _each_note_once(), _writer(arguments) as write:
-        try:
-            for table in chunks(arguments.data, text=learning.text_labels):
-                if table is not None:
-                    write(learning.learn(table))
-                if stop.is_set():
-                    output.note(f"Stopped after {learning.rows} rows.")
-                    break
-                learning.save_if_due()
-        except BrokenPipeError:
-            output.note(f"Stopped after {learning.rows} rows, since the output was closed.")
-            learning.save()
+    data = learning.arguments.data
+    try:
+        for table in chunks(data, text=learning.text_labels):
+            if table is not None:
+                write(learning.learn(table))
+            if stop.is_set():
+                break
+            learning.save_if_due()
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError) and not stop.is_set():
             raise
-        except InputError as error:
-            if is_pipe(arguments.data) and learning.used:  # these rows cannot be read again
-                learning.save()
-            if not learning.saved:
-                raise
-            raise InputError(f"{error} The first {learning.saved} rows are saved.") from error
-        if not learning.used and not stop.is_set():
-            raise InputError(
-                f"No row of {arguments.data} has a value in every column of the model."
-            )
         learning.save()
-    learning.report()
+        output.note(f"Stopped after {learning.rows} rows, since the output was closed.")
+        raise BrokenPipeError from error
+    except InputError as error:
+        if is_pipe(data) and learning.used:  # these rows cannot be read again
+            learning.save()
+        if not learning.saved:
+            raise
+        raise InputError(f"{error} The first {learning.saved} rows are saved.") from error
+    if not learning.used and not stop.is_set():
+        raise InputError(f"No row of {data} has a value in every column of the model.")
+    learning.save()
+    if stop.is_set():
+        output.note(f"Stopped after {learning.rows} rows.")
 
 
 class _Learning:
@@ -205,11 +213,13 @@ def _writer(arguments: Namespace) -> Iterator[Callable[[dict[str, Any]], None]]:
 
 @contextmanager
 def _stop_requests() -> Iterator[threading.Event]:
-    """Ctrl-C and a polite kill only set a flag, so that no row is half learnt or half written."""
-    stop = threading.Event()
+    """Ctrl-C, a polite kill and a hang-up only set a flag, so that no row is half learnt."""
+    stop, kinds = threading.Event(), [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        kinds.append(signal.SIGHUP)
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for kind in (signal.SIGINT, signal.SIGTERM):
+            for kind in kinds:
                 stack.callback(signal.signal, kind, signal.signal(kind, lambda *_: stop.set()))
         yield stop
 

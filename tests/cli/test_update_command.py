@@ -124,7 +124,9 @@ def test_a_full_disk_leaves_the_old_model_intact(model, monkeypatch):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs signals")
-@pytest.mark.parametrize(("checkpoint", "ending"), [(1000, "SIGINT"), (0.2, "SIGKILL")])
+@pytest.mark.parametrize(
+    ("checkpoint", "ending"), [(1000, "SIGINT"), (1000, "SIGHUP"), (0.2, "SIGKILL")]
+)
 def test_rows_are_answered_as_they_come_and_outlast_ctrl_c_or_a_kill(model, checkpoint, ending):
     command = [sys.executable, "-m", "jwnn", "update", "m.npz", "-", f"--checkpoint={checkpoint}"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -137,11 +139,23 @@ def test_rows_are_answered_as_they_come_and_outlast_ctrl_c_or_a_kill(model, chec
             assert row or process.stdout.readline().startswith("y_pred")
             answer = float(process.stdout.readline().split(",")[0])
             assert answer == pytest.approx(seen.prediction[row])
+        LATE.to_csv("second.csv", index=False)
+        assert main(["update", "m.npz", "second.csv"]) == 2
         deadline = time.monotonic() + 30
         while ending == "SIGKILL" and jwnn.load("m.npz").summary.rows_used < 305:
             assert time.monotonic() < deadline
             time.sleep(0.1)
         process.send_signal(getattr(signal, ending))
-        assert process.wait(30) == (0 if ending == "SIGINT" else -9)
+        assert process.wait(30) == (-9 if ending == "SIGKILL" else 0)
         assert "Traceback" not in process.stderr.read()
     assert_learnt("m.npz", expected)
+    assert main(["update", "m.npz", "second.csv"]) == 0
+
+
+def test_rows_are_saved_when_the_reader_of_both_outputs_goes_away(model):
+    LATE.to_csv("d.csv", index=False)
+    command = [sys.executable, "-m", "jwnn", "update", "m.npz", "d.csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        process.stdout.close()
+    assert process.returncode == 0
+    assert_learnt("m.npz", model.update(LATE, LATE))
