@@ -46,7 +46,7 @@ def from_search(
 
     ensemble, best = Ensemble.of_trials(chosen.members, plan.signals), chosen.members[0].structure
     measured = np.isfinite(data.measured).any(1) & data.live
-    held = sum(int(np.sum(measured & ~fold.chosen)) for fold in folds)
+    held = min(sum(int(np.sum(measured & ~fold.chosen)) for fold in folds), data.rows_used)
     kind = "free runs" if plan.signals.inputs else f"forecasts 1 to {plan.horizon} steps ahead"
     figures = {
         "model": str(best),

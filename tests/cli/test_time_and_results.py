@@ -74,6 +74,25 @@ def test_the_hard_cases(jwnn, data_folder, name, target, words, stamp, expected)
     )
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("line", "rows"),
+    [
+        ("identify step_twice_stamped.csv --target temp --inputs heat", 200),
+        ("fit slow_sensor.txt --target wave --model linear", 100),
+        ("fit scope_side_settings.csv --target 5 --model linear", 60),
+        ("fit scope_settings_below_names.csv --target B --inputs A --model linear", 60),
+        ("fit scope_names_over_units.csv --target Sense --inputs Drive --model linear", 60),
+        ("fit site_line.dat --target 8 --inputs 6 --model linear", 60),
+        ("fit comment_preamble.csv --target wind --model linear", 6),
+    ],
+)
+def test_the_hard_files_through_their_commands(jwnn, data_folder, line, rows):
+    command, rest = line.split(maxsplit=1)
+    summary = json.loads(jwnn(f"{command} {data_folder / 'cases'}/{rest} --json").out)
+    assert (summary["rows_used"], summary.get("dt", 2)) == (rows, 2)
+
+
 @pytest.fixture
 def record(jwnn):
     u, y, _ = plants.linear(np.random.default_rng(0), 600)
