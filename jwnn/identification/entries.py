@@ -11,7 +11,7 @@ from jwnn.identification.folds import Fold
 from jwnn.identification.plans import Plan
 from jwnn.identification.scoring import error
 from jwnn.identification.segments import ALL
-from jwnn.identification.settling import Outcome
+from jwnn.identification.settling import COARSE, Outcome
 from jwnn.identification.structures import NARX, Structure, extended, starting
 from jwnn.identification.trials import SegmentSet, Trial
 from jwnn.selection.search import Pool, Slot
@@ -42,8 +42,8 @@ class Entry(NamedTuple):
         entry = Entry(trial, self.begun, predicted, error(fold.judging, predicted))
         return entry.probed(fold.training, fold.plan).scored(fold.plan)
 
-    def probed(self, segments: SegmentSet, plan: Plan) -> Entry:
-        is_restless = plan.should_settle and self.trial.held(segments) is Outcome.RESTLESS
+    def probed(self, segments: SegmentSet, plan: Plan, levels: int = COARSE) -> Entry:
+        is_restless = plan.should_settle and self.trial.held(segments, levels) is Outcome.RESTLESS
         return self._replace(unrest=_RESTLESS if is_restless else 1.0)
 
     def scored(self, plan: Plan) -> Entry:

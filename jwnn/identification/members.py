@@ -13,7 +13,7 @@ from jwnn.identification.folds import Fold, training_segments
 from jwnn.identification.generations import Found
 from jwnn.identification.plans import Plan
 from jwnn.identification.scoring import error, squared_errors
-from jwnn.identification.settling import Outcome
+from jwnn.identification.settling import FINE, Outcome
 from jwnn.identification.thinning import fewest
 from jwnn.identification.trials import SegmentSet, Trial
 from jwnn.selection.stacking import stack
@@ -99,7 +99,7 @@ def select(found: Found, progress: Progress | None) -> Selection:
 
 def _on(segments: SegmentSet, trial: Trial, plan: Plan) -> Entry:
     found = error(segments, trial.run(segments, plan.horizon)[1])
-    entry = Entry(trial, trial, error=found).probed(segments, plan)
+    entry = Entry(trial, trial, error=found).probed(segments, plan, FINE)
     return entry._replace(score=found * entry.unrest)
 
 

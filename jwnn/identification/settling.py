@@ -12,14 +12,14 @@ from jwnn._support import compiling
 from jwnn._support.shapes import Params
 from jwnn.models.feedback.base import Feedback, Segment
 
-_LEVELS = 16
+COARSE, FINE = 16, 128  # levels of the input, for a candidate and for a finished member
 _STILL = 1e-3  # spreads of y, travelled in the last quarter of a run
 
 
-def held_inputs(u: NDArray) -> NDArray:
+def held_inputs(u: NDArray, count: int) -> NDArray:
     """A Latin hypercube over nearly all the range of the inputs."""
     low, high = np.nanquantile(u, [0.005, 0.995], axis=0)
-    levels = np.linspace(low, high, _LEVELS)
+    levels = np.linspace(low, high, count)
     return np.random.default_rng(0).permuted(levels, axis=0)
 
 

@@ -100,9 +100,9 @@ class Trial(NamedTuple):
         sizes = segments.capacity(self.structure), self.structure, segments.signals
         return Trial(self.structure, resized(jax.device_get(params), *sizes), state, horizon)
 
-    def held(self, segments: SegmentSet) -> settling.Outcome:
+    def held(self, segments: SegmentSet, levels: int = settling.COARSE) -> settling.Outcome:
         """What it does under constant inputs."""
-        inputs = settling.held_inputs(segments.cut.records.u[segments.cut.samples.ravel()])
+        inputs = settling.held_inputs(segments.cut.records.u[segments.cut.samples.ravel()], levels)
         steps = int(np.clip(4 * segments.persistence, 256, 2048))
         return settling.outcome(*self._held_in(segments), inputs, steps)
 

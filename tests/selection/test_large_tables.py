@@ -23,10 +23,13 @@ def test_ten_times_the_rows_at_least_halve_the_error():
     assert large < small / 2
 
 
-def test_a_large_classifier_finds_the_true_probabilities():
+def test_a_classifier_gains_from_rows_that_the_search_does_not_see():
     def chance(X):
         return 1 / (1 + np.exp(-truth(X)))
 
     labels = np.random.default_rng(1).random(len(X)) < chance(X)
-    found = jwnn.classify(X, labels).probabilities(UNSEEN)[:, 1]
-    assert jwnn.metrics.rmse(chance(UNSEEN), found) < 0.015
+    small, large = (
+        jwnn.metrics.rmse(chance(UNSEEN), found.probabilities(UNSEEN)[:, 1])
+        for found in (jwnn.classify(X[:rows], labels[:rows]) for rows in (8000, 80_000))
+    )
+    assert large < 2 / 3 * small  # the search's 10,000 rows alone would give nine tenths
