@@ -26,13 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     training.add_arguments(parser)
     parser.add_argument("--series", action="store_true", help="the rows are samples in time order")
     records.add_time(parser)
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=files.table_path,
-        metavar="OUT",
-        help="the table to write (default: standard output)",
-    )
+    files.add_table_output(parser)
 
 
 def run(arguments: Namespace) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import sys
 import zipfile
+from argparse import ArgumentParser
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -62,6 +63,11 @@ def columns_for(table: Table, *groups: Any) -> list[DataFrame]:
         return select(table, names).set_axis(group.labels, axis=1)
 
     return list(map(own_columns, groups))
+
+
+def add_table_output(parser: ArgumentParser) -> None:
+    about = "the table to write (default: standard output)"
+    parser.add_argument("-o", "--output", type=table_path, metavar="OUT", help=about)
 
 
 def table_path(path: str) -> str | None:

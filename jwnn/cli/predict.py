@@ -14,13 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a model file")
     add("data", metavar="DATA", help="a table with the model's inputs")
-    add(
-        "-o",
-        "--output",
-        type=files.table_path,
-        metavar="OUT",
-        help="the table to write (default: standard output)",
-    )
+    files.add_table_output(parser)
     add("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
 
 

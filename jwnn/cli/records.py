@@ -39,13 +39,7 @@ def add_results(parser: ArgumentParser, picture: str) -> None:
     """The options of a command that runs a saved plant."""
     add_time(parser)
     add = parser.add_argument
-    add(
-        "-o",
-        "--output",
-        type=files.table_path,
-        metavar="OUT",
-        help="the table to write (default: standard output)",
-    )
+    files.add_table_output(parser)
     add("--level", type=float, default=0.95, help="of the band (default: 0.95)")
     add("--plot", metavar="FILE", help=picture)
 

@@ -6,20 +6,8 @@ import pandas as pd
 import pytest
 
 from experiments import plants
-from jwnn.cli import main
 
 LINEAR = "--lags 2 --input-lags 3 --delay 0 --units 0"
-
-
-@pytest.fixture
-def jwnn(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, code=0):
-        assert main(line.split()) == code
-        return capsys.readouterr()
-
-    return run
 
 
 def table(seed=0):
