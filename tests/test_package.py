@@ -100,6 +100,7 @@ print(*slow & set(sys.modules))
     assert run(sys.executable, "-c", program).split() == []
 
 
+@pytest.mark.long
 def test_docstring_examples():
     modules = [info.name for info in pkgutil.walk_packages(jwnn.__path__, "jwnn.")]
     modules.remove("jwnn.__main__")

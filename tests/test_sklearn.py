@@ -64,6 +64,7 @@ def test_the_deviation_is_that_of_the_noise(wave):
     assert np.median(deviation) == pytest.approx(np.hypot(0.1, wave.error(estimator)), rel=0.35)
 
 
+@pytest.mark.long
 def test_partial_fit_is_the_same_in_batches_of_any_size_and_goes_on_from_fit(wave):
     whole, parts = WaveletRegressor().partial_fit(wave.X, wave.y), WaveletRegressor()
     for rows in np.split(np.arange(300), [1, 8, 100]):

@@ -88,10 +88,12 @@ def read(
     if not hasattr(time, "dtype") or getattr(time.dtype, "kind", "f") in "biuf":
         time = np.asarray(time)
     if time.dtype.kind not in "biuf":
+        from pandas.errors import OutOfBoundsDatetime, OutOfBoundsTimedelta
+
         try:
             return _from_objects(time, name, dt, formats)
-        except OverflowError as error:
-            raise InputError("A time stamp has too many digits.") from error
+        except (OverflowError, OutOfBoundsDatetime, OutOfBoundsTimedelta) as error:
+            raise InputError("A time stamp lies too far from the present.") from error
     numbers = time.astype(float).reshape(-1)
     if kind is None:
         # A count of seconds lies in the range of days for a while, but it has round steps.
@@ -114,7 +116,9 @@ def _from_serial(numbers: NDArray) -> Stamps | None:
     if len(known) and 1900_01_01 <= known.min() <= known.max() <= 2100_12_31:
         import pandas as pd
 
-        dates = pd.to_datetime(pd.Series(numbers), format="%Y%m%d", errors="coerce")
+        dates = pd.to_datetime(
+            pd.Series(numbers).map("{:.0f}".format), format="%Y%m%d", errors="coerce"
+        )
         return _from_dates(dates) if dates.count() == len(known) else None
     return None
 

@@ -143,7 +143,9 @@ def _table(frame: pd.DataFrame, source: _Source, text: list[str], notes: list[st
             refusals[name] = f"Column {name!r} of {source.path} {(note := str(error))}"
         if note:
             column_notes[name] = f"{column_notes.get(name, '')} Column {name!r} {note}".strip()
-        columns[name] = column.astype(float) if column.dtype.kind in "iuf" else column
+        columns[name] = (
+            column.astype(float) if column.dtype.kind in "iuf" else column.infer_objects()
+        )
     found, kept = pd.DataFrame(columns, copy=False), (frame.index, frame.columns)
     dialect = Dialect(source.separator, source.decimal or ".") if source.separator else Dialect()
     said = notes, column_notes, is_typed, refusals

@@ -49,6 +49,7 @@ def test_fit_show_predict_and_score(jwnn_, wave):
     assert score["robust_rmse"][0] < 0.15 < 4 < score["rmse"][0]
 
 
+@pytest.mark.long
 def test_a_messy_file_gives_the_same_model_and_its_codes_are_reported(jwnn_):
     clean = pd.read_csv("pump.csv").drop(columns="tag").round(6)
     pd.concat([clean, clean[:15].assign(speed=np.nan)]).to_csv("clean.csv", index=False)
@@ -97,6 +98,7 @@ def test_validation_forms(jwnn_, choice, expected):
     assert expected in json.loads(jwnn_(line)[1])["validation"]
 
 
+@pytest.mark.long
 def test_demo_shows_that_the_robust_fit_wins(jwnn_):
     errors = json.loads(jwnn_("demo --json")[1])["rmse"]
     assert errors["robust fit"] < 0.8 * errors["least-squares fit"]

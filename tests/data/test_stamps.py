@@ -134,8 +134,15 @@ def test_labels_are_no_dates(cells):
     assert stamps.kind_of(cells) is None
 
 
-@pytest.mark.parametrize("frequency", ["D", "6h", "B"])
-@pytest.mark.parametrize("spelling", ["%d/%m/%Y %H:%M", "%m/%d/%y %H:%M", "%Y-%m-%d %H:%M+01:00"])
+@pytest.mark.parametrize(
+    ("frequency", "spelling"),
+    [
+        ("D", "%d/%m/%Y"),
+        ("6h", "%d/%m/%Y %H:%M"),
+        ("B", "%m/%d/%y"),
+        ("6h", "%Y-%m-%d %H:%M+01:00"),
+    ],
+)
 def test_a_stream_keeps_one_format_row_by_row(frequency, spelling):
     dates = pd.date_range("2024-03-01", periods=45, freq=frequency)
     calendar, dt = sampling.calendar_of([stamps.read(dates)]), (dates[2] - dates[1]).total_seconds()

@@ -172,6 +172,7 @@ def test_both_forms_of_a_stored_model_predict_as_it_does(kind):
 
 
 @pytest.mark.parametrize("kind", ["default", "classifier"])
+@pytest.mark.long
 def test_both_forms_follow_an_update(kind):
     before = jwnn.load(STORED / f"format-1-{kind}.npz")
     X = rows_for(before)

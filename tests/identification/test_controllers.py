@@ -115,6 +115,7 @@ def test_each_inputs_dead_time_is_found_however_long(delays, seed):
     np.testing.assert_allclose(found, delays, atol=1)
 
 
+@pytest.mark.long
 def test_a_plant_with_a_long_dead_time_runs_learns_and_is_saved(caplog, tmp_path):
     rng = np.random.default_rng(0)
     jwnn.save(jwnn.identify(*delayed(rng, [90])[:2], order=1, units=0), tmp_path / "plant.npz")

@@ -48,6 +48,7 @@ def cycle():
     return y, jwnn.identify(None, y[:400], lags=2, units=4, polynomial=False)
 
 
+@pytest.mark.long
 def test_spikes_that_return_as_lags_and_missing_outputs_do_not_bias_the_plant(wiener):
     assert free_run_error(wiener, "wiener") < 0.01  # the noise is 0.02
     assert wiener.summary.held_out_error[0] < wiener.summary.linear_error[0] / 4
@@ -68,6 +69,7 @@ def test_bands_of_a_simulation_cover_the_measurements(wiener):
     assert 0.9 < np.mean(((lower < y) & (y < upper))[50:]) < 0.995
 
 
+@pytest.mark.long
 def test_a_spike_or_a_gap_in_the_warm_up_is_harmless(wiener, line):
     for plant, name in (wiener, "wiener"), (line, "linear"):
         u, y, _ = record(name, seed=1)
@@ -234,7 +236,7 @@ def test_a_simulation_that_diverges_is_reported(line):
         ({"y": np.zeros(599)}, "must match"),
         ({"u": np.zeros(9), "y": np.zeros(9)}, "at least 40"),
         ({"u": np.where(np.arange(600) % 4, np.arange(600), np.nan)}, "too broken"),
-        ({"time": np.arange(600) % 300}, "goes back at data row 301"),
+        ({"time": np.arange(600) % 300}, "data row 301, repeat the stamp"),
         ({"time": np.random.default_rng(0).exponential(size=600).cumsum()}, "irregular"),
         ({"time": np.arange(600), "dt": 2.0}, "sample time must be 2"),
         ({"lags": 2, "order": 2}, "ask for both"),

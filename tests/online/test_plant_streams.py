@@ -100,6 +100,7 @@ def test_more_rows_with_spikes_and_gaps_improve_the_free_run(name, system, reque
     ],
     ids=["offset", "gain", "dynamics", "a new sensor on a nonlinear plant"],
 )
+@pytest.mark.long
 def test_a_lasting_change_is_followed_within_500_rows(name, system, request):
     before = request.getfixturevalue(name)
     u, y, truth = record(system, count=500)
@@ -198,9 +199,9 @@ def test_lags_bridge_neither_a_missing_input_nor_a_jump_in_time(line):
 
 
 def test_an_unknown_sample_time_is_taken_from_the_stamps():
-    clock, places = Clock().placed([0.0, 0.5, 1.01, 1.5], 4, None)
+    clock, places = Clock().placed([0.0, 0.5, 1.01, 1.5], 4, "", None)
     assert places.tolist() == [0, 1, 2, 3]
-    assert clock.placed([2.5, np.nan, 3.5], 3, None)[1].tolist() == [1, 2, 3]
+    assert clock.placed([2.5, np.nan, 3.5], 3, "", None)[1].tolist() == [1, 2, 3]
 
 
 def test_a_single_row_may_be_numbers_or_a_record(line):

@@ -87,6 +87,7 @@ def test_intervals_follow_noise_that_grows_with_x_and_keep_its_rows(wave):
     [(slice(5), 1e6), (slice(90), 3), (slice(90), 1e6), (slice(100, 150), 5)],
     ids=["first five are 1e6", "30 % on one side", "30 % far on one side", "a burst of 50"],
 )
+@pytest.mark.long
 def test_the_fit_follows_the_rest(wave, rows, shift):
     y = wave.y.copy()
     y[rows] += shift

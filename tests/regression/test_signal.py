@@ -182,6 +182,7 @@ def test_specimens_that_are_read_five_times(dirty):
 
 
 @pytest.mark.parametrize("dirty", [False, pytest.param(True, marks=long)])
+@pytest.mark.long
 def test_rows_with_gaps_are_used_and_predicted_with_wider_intervals(dirty):
     rng = np.random.default_rng(0)
     whole, kind = rng.random((3000, 4)), rng.choice(["a", "b"], 3000)

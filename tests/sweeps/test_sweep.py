@@ -101,6 +101,7 @@ def test_bad_axes_are_named(over, message):
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.long
 def test_every_criterion_prefers_a_size_between_too_few_and_too_many(criterion):
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, 1500)
