@@ -82,15 +82,23 @@ def tidy(cell: str) -> str:
     return re.sub(f"^'(?={FORMULA_START})", "", unicodedata.normalize("NFC", cell).strip())
 
 
+def _is_tidy(column: pd.Series) -> bool:
+    """Most columns are. Arrow shows that quickly, and otherwise one search through all cells."""
+    if getattr(column.dtype, "storage", "") == "pyarrow":
+        is_plain = column.dropna().str.isascii().all() and not column.str.startswith("'").any()
+        return bool(is_plain and column.str.strip().equals(column))
+    joined = "\0".join(["", *column.to_numpy(object, na_value="").tolist(), ""])
+    if not joined.isascii() or "\t" in joined or "'" in joined:
+        return False
+    text = np.frombuffer(joined.encode(), np.uint8)
+    ends, spaces = text == 0, text == ord(" ")
+    return not ((ends[1:] & spaces[:-1]).any() or (ends[:-1] & spaces[1:]).any())
+
+
 def as_text(column: pd.Series) -> pd.Series:
     """A column of text, tidied, with NaN for missing cells."""
-    # Most columns are tidy already, and one search through all their cells shows it.
-    joined = "\0".join(["", *column.to_numpy(object, na_value="").tolist(), ""])
-    if joined.isascii() and "\t" not in joined and "'" not in joined:
-        text = np.frombuffer(joined.encode(), np.uint8)
-        ends, spaces = text == 0, text == ord(" ")
-        if not ((ends[1:] & spaces[:-1]).any() or (ends[:-1] & spaces[1:]).any()):
-            return column
+    if _is_tidy(column):
+        return column
     column = column.map({cell: tidy(cell) for cell in column.dropna().unique()})
     return column.mask(column.isin(MISSING))
 

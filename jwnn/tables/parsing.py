@@ -59,14 +59,15 @@ class DataRows:
                 **options,
             )
 
-    def read(self, path: Path | None, text_columns: list[int], notes: list[str]) -> pd.DataFrame:
-        """Numbers where a whole column is numbers, and otherwise text."""
+    def read(self, path: Path | None, forced: list[int], notes: list[str]) -> pd.DataFrame:
+        """Numbers where a whole column is numbers and is not `forced`, and otherwise text."""
+        text_columns = {*self.layout.text_columns, *forced}
         start, separator = self.layout.start, self.layout.separator
         # Where words stand in quotes or blanks part the cells, a bare NA can only be a gap.
         quotes_words = re.search(rb'"[A-Za-z]+"', self.data[start : start + 2**16])
         is_gap = separator == " " or bool(quotes_words and self.data.find(b'"NA"') < 0)
         gaps = {k: MISSING + ["NA"] * (is_gap or k not in text_columns) for k in range(self.width)}
-        options: dict[str, Any] = {"dtype": dict.fromkeys(text_columns, str), "na_values": gaps}
+        options: dict[str, Any] = {"dtype": dict.fromkeys(forced, str), "na_values": gaps}
         top = (row.cells for row in rows(self.data[start : start + SAMPLE_BYTES], separator))
         if len(next(filter(None, top), ())) > self.width:  # the parser might drop cells in silence
             self._widen()
@@ -80,8 +81,9 @@ class DataRows:
             frame = self.parse(**options)
         frame = frame.iloc[:, : self.layout.width]
         self._check_rows(frame, notes)
-        guessed = frame.head(0).select_dtypes(exclude="number").columns.difference(text_columns)
-        if len(guessed):  # the parser makes booleans and mixtures of these, so take the text
+        others = frame.head(0).select_dtypes(exclude="number").columns
+        guessed = [k for k in others if pd.api.types.infer_dtype(frame[k]) != "string"]
+        if guessed:  # the parser makes booleans and mixtures of these, so take the text
             as_text = dict.fromkeys(guessed, str)  # `usecols` fails if no row is whole
             frame[guessed] = self.parse(dtype=as_text, na_values=gaps)[guessed]
         return frame
@@ -125,10 +127,9 @@ class DataRows:
 
     def _parse_as_floats(self, path: Path | None, dtype: dict, **options: Any) -> pd.DataFrame:
         """Asking for floats spares a copy of each column of whole numbers."""
+        numeric = set(range(self.width)) - set(self.layout.text_columns)
         try:
-            return self.parse(
-                path, dtype=dict.fromkeys(range(self.width), float) | dtype, **options
-            )
+            return self.parse(path, dtype=dict.fromkeys(numeric, float) | dtype, **options)
         except ValueError:  # some cell is not a plain number
             return self.parse(path, dtype=dtype, **options)
 

@@ -86,7 +86,7 @@ def from_layout(
     names = _distinct_names(layout.header, layout.width)[0]
     forced = [names.index(found) for name in text for found in _matches(name, names)]
     rows, mapped = DataRows(data, layout), path.absolute() if verbatim else None
-    frame = rows.read(mapped, sorted({*layout.text_columns, *forced}), notes)
+    frame = rows.read(mapped, forced, notes)
     has_numbers = len(layout.text_columns) < layout.width
     source = _Source(path, layout.header, *layout[:2], has_numbers, rows.line_of, rows.as_written)
     table = _table(frame, source, text, notes)
