@@ -8,9 +8,12 @@ LANES = 8  # rows padded to a multiple of this stay aligned for vector instructi
 TERMS = 8  # of a product, added in one sweep: as many as stay in the processor's registers
 
 
-def full_precision() -> str | None:
-    """A CPU always has it. Asked for there, it makes a product with a vector ten times slower."""
-    return None if jax.default_backend() == "cpu" else "highest"
+def full_precision() -> str:
+    """A CPU always has it. Asked for there, it makes a product with a vector ten times slower.
+
+    So there it also overrides the global setting, which other libraries raise on import.
+    """
+    return "default" if jax.default_backend() == "cpu" else "highest"
 
 
 def dot(first: Array, second: Array) -> Array:
