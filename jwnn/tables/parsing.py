@@ -66,7 +66,9 @@ class DataRows:
         # Where words stand in quotes or blanks part the cells, a bare NA can only be a gap.
         quotes_words = re.search(rb'"[A-Za-z]+"', self.data[start : start + 2**16])
         is_gap = separator == " " or bool(quotes_words and self.data.find(b'"NA"') < 0)
-        gaps = {k: MISSING + ["NA"] * (is_gap or k not in text_columns) for k in range(self.width)}
+        gaps: Any = [*MISSING, "NA"]
+        if text_columns and not is_gap:  # a list for each column is slower
+            gaps = {k: MISSING if k in text_columns else gaps for k in range(self.width)}
         options: dict[str, Any] = {"dtype": dict.fromkeys(forced, str), "na_values": gaps}
         top = (row.cells for row in rows(self.data[start : start + SAMPLE_BYTES], separator))
         if len(next(filter(None, top), ())) > self.width:  # the parser might drop cells in silence

@@ -80,8 +80,8 @@ def _typed(frame: pd.DataFrame, like: Table | None) -> pd.DataFrame:
             return cell
         return cell if (value := cells.number(cell, like.dialect.decimal)) is None else value
 
-    numeric = frame.columns.intersection(like.frame.select_dtypes("number").columns)
-    return frame.assign(**{name: frame[name].map(typed) for name in numeric})
+    numeric = set(like.frame.select_dtypes("number"))
+    return frame.apply(lambda column: column.map(typed) if column.name in numeric else column)
 
 
 def _workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
