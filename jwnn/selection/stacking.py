@@ -26,7 +26,7 @@ def stack[Member](
     long as that is by the share `least_gain`. One that is picked twice counts twice.
     """
     alone = np.array([error([one]) for one in survivors])
-    first, *others = np.argsort(alone, kind="stable")[:ranked]
+    first, *others = np.argsort(alone, kind="stable")[:ranked].tolist()
     chosen = [survivors[k] for k in (first, *others) if k == first or alone[k] < 2 * alone[first]]
     for _ in range(size - ranked):
         larger = min(([*chosen, one] for one in survivors), key=error)
