@@ -85,7 +85,7 @@ def median_scale(residuals: PerCell, weights: PerCell) -> PerOutput:
         return jnp.where(below < half, found + bit, found), None
 
     bits = 1 << np.arange(8 * kind.itemsize - 1, dtype=kind)[::-1]
-    found = jax.lax.scan(decide, jnp.zeros(half.shape, kind), bits)[0]
+    found = jax.lax.scan(decide, jnp.zeros(half.shape, kind), jnp.asarray(bits))[0]
     return jnp.where(ranks >= found, sizes, jnp.inf).min(0) / MEDIAN_OF_NORMAL
 
 

@@ -88,7 +88,7 @@ def _floor(y: NDArray, masses: NDArray, others: NDArray, zero: float, reach: flo
     def is_no_fault(value: float) -> bool:
         values, counts = np.unique(y[y >= value], return_counts=True)
         joins_the_rest = values[1] - value < reach and counts[0] >= 2 * np.median(counts[1:4])
-        return joins_the_rest or counts[0] > _MAJOR_MASS * len(others)
+        return bool(joins_the_rest or counts[0] > _MAJOR_MASS * len(others))
 
     sound = [value for value in masses if is_no_fault(value)]
     return next(filter(stops_the_rows, [*sound, *[zero] * _is_low(zero, y)]), -np.inf)

@@ -132,6 +132,7 @@ def _scale_score(noise: Noise, z: NDArray, floor: NDArray) -> tuple[NDArray, flo
 
 
 def _with_gaps(steady: NDArray, gaps: NDArray, noise: Noise) -> NDArray:
+    assert noise.gap_variances is not None
     return np.sqrt(steady**2 + gaps @ noise.gap_variances)
 
 
