@@ -134,7 +134,7 @@ def check_table_output(path: str | None, *sources: str | None) -> None:
     check_output(path, *sources)
     if path and _is_model(path):
         raise InputError(f"{path} is a model file, so it is not overwritten by a table.")
-    if path and _has_content(path) and not _is_result(path):
+    if path and descriptor(path) is None and _has_content(path) and not _is_result(path):
         raise InputError(
             f"{path} exists, and is not a result as jwnn wrote it, so it is not overwritten. "
             "Choose another name, or delete it first."
@@ -160,7 +160,7 @@ def _is_same(first: str, second: str) -> bool:
 
 
 def _has_content(path: str) -> bool:
-    return os.path.isfile(path) and os.path.getsize(path) > 0 and descriptor(path) is None
+    return os.path.isfile(path) and os.path.getsize(path) > 0
 
 
 def _is_result(path: str) -> bool:

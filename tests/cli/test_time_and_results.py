@@ -152,3 +152,9 @@ def test_standard_output_by_name_is_appended_to(record, tmp_path):
         subprocess.run([sys.executable, "-c", code], stdout=file, check=True)
     lines = path.read_text().splitlines()
     assert (lines[0], lines[1], len(lines)) == ("mine", "Date,y_pred,y_lower,y_upper", 604)
+
+
+def test_a_model_is_not_appended_to_a_users_table(jwnn, tmp_path):
+    (path := tmp_path / "all.csv").write_text("mine\n")
+    with path.open("a") as file:
+        assert "not a model file" in jwnn(f"fit a.csv --target y -o /dev/fd/{file.fileno()}", 2).err
