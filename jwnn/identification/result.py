@@ -160,9 +160,8 @@ class Dynamics(JobResult):
             return self.predict(u, y, 1, level, time)
         measured = self.targets.encode(y, "y")
         encode_inputs(self.inputs, u, len(measured))
-        order = np.argsort(
-            self._places(time := sampling.time_or_index(time, y), len(measured)), stable=True
-        )
+        time = sampling.time_or_index(time, y)
+        order = np.argsort(self._places(time, len(measured)), stable=True)
         if warmup is None:
             warmup = int(np.isfinite(measured[order]).any(1).argmax()) + self.summary.warmup
         require_count("warmup", warmup, least=0)

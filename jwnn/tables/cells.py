@@ -59,7 +59,8 @@ def is_value(cell: str) -> bool:
 def are_numbers(cells: Sequence[str], test: Callable[[str], bool] = is_number) -> bool:
     """Whether most are, or all but a word or two, which an instrument writes for "no reading"."""
     words = [cell for cell in cells if not test(cell)]
-    return 2 * len(words) <= len(cells) or len(set(cells)) > 5 * len(set(words)) <= 10
+    codes = len(set(words))
+    return 2 * len(words) <= len(cells) or (codes <= 2 and len(set(cells)) > 5 * codes)
 
 
 def is_ambiguous(cell: str) -> bool:

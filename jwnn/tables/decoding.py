@@ -50,9 +50,8 @@ def unpacked(data: Bytes) -> Bytes:
     """The file in a gzip or zip archive, or else `data`. A workbook stays a zip archive."""
     try:
         if data[:2] == GZIP:
-            check_size(
-                gzip.GzipFile(fileobj=io.BytesIO(data)).seek(MAX_BYTES + 1)
-            )  # which keeps nothing
+            # Seeking measures it, and keeps nothing.
+            check_size(gzip.GzipFile(fileobj=io.BytesIO(data)).seek(MAX_BYTES + 1))
             return gzip.decompress(data)
         if data[:4] != ZIP:
             return data
