@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from experiments import report
+from experiments.faults import lasting
 
 FOLDER = report.DOCS / "samples"
 
@@ -41,6 +42,21 @@ def tank(rows: int, seed: int, spikes: float) -> pd.DataFrame:
     return pd.DataFrame({"time": 2 * np.arange(rows), "voltage": voltage, "level": level.round(2)})
 
 
+def compressor(seed: int) -> dict[str, pd.DataFrame]:
+    """A healthy morning, and an afternoon with a spike, a stuck gauge and a bearing that heats."""
+    rng, rows = np.random.default_rng(seed), np.arange(-600, 600)
+    load = 60 + 12 * lasting(rng, rows.shape, 0.95)
+    sensors = {"current": 0.4 * load, "pressure": 0.9 * load**0.5, "bearing": 30 + 0.3 * load}
+    table = pd.DataFrame(sensors) + rng.normal(0, [0.3, 0.04, 0.3], (len(rows), 3))
+    table["flow"] = 2 * load + rng.normal(0, 1.5, len(rows))
+    table.loc[rows == 60, "current"] += 5
+    table.loc[(rows >= 150) & (rows < 250), "pressure"] = table["pressure"][600 + 150]
+    table["bearing"] += np.maximum(rows - 350, 0) / 50
+    table = table.round(3)
+    table.insert(0, "time", pd.date_range("2025-03-03 07:00", periods=len(rows), freq="30s"))
+    return {"healthy": table[rows < 0], "afternoon": table[rows >= 0]}
+
+
 def as_logged(table: pd.DataFrame) -> str:
     """With a title, a row of units, semicolons and decimal commas."""
     header, rows = table.to_csv(sep=";", decimal=",", index=False).split("\n", 1)
@@ -56,6 +72,7 @@ def main() -> None:
         "faults": faults(300, 3),
         "tank": tank(600, 4, spikes=0.02),
         "tank_test": tank(300, 5, spikes=0),
+        **compressor(6),
     }
     for name, table in tables.items():
         table.to_csv(FOLDER / f"{name}.csv", index=False)

@@ -17,6 +17,8 @@ from .densities.result import Density as Density
 from .loop import Result as Result
 from .loop import Status as Status
 from .loop import run as run
+from .monitoring.watcher import Watcher as Watcher
+from .monitoring.watcher import monitor as monitor
 from .noise.mixture import Mixture as Mixture
 from .online.classifier import Classifier as Classifier
 from .online.classifier import classify as classify

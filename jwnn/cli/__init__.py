@@ -23,6 +23,7 @@ COMMANDS = (
     "score",
     "sweep",
     "update",
+    "monitor",
     "clean",
     "identify",
     "simulate",

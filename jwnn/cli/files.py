@@ -132,7 +132,7 @@ def check_output(path: str | None, *sources: str | None) -> None:
 
 def check_table_output(path: str | None, *sources: str | None) -> None:
     check_output(path, *sources)
-    if path and _is_model(path):
+    if path and is_model(path):
         raise InputError(f"{path} is a model file, so it is not overwritten by a table.")
     if path and descriptor(path) is None and _has_content(path) and not _is_result(path):
         raise InputError(
@@ -143,7 +143,7 @@ def check_table_output(path: str | None, *sources: str | None) -> None:
 
 def check_model_output(path: str | None, *sources: str) -> None:
     check_output(path, *sources)
-    if path and _has_content(path) and not _is_model(path):
+    if path and _has_content(path) and not is_model(path):
         raise InputError(f"{path} is not a model file, so it is not overwritten.")
 
 
@@ -180,7 +180,7 @@ def _digest(path: str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _is_model(path: str) -> bool:
+def is_model(path: str) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return "header.npy" in archive.namelist()

@@ -8,25 +8,15 @@ examples:
   tail -n +1 -f log.csv | jwnn update pump.npz -
 """
 
-import logging
-import re
-import signal
-import sys
 import threading
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import jwnn
-from jwnn._support.atomic import replacing
 from jwnn._support.errors import InputError
-from jwnn._support.notes import LOGGER
-from jwnn.cli import files, output, records
-
-_PICTURED_ROWS = 5000
-_MOST_NOTES = 100
+from jwnn.cli import files, output, running
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -63,7 +53,8 @@ def run(arguments: Namespace) -> None:
     _check(arguments)
     with files.locked(arguments.output or arguments.model):
         learning = _Learning(jwnn.load(arguments.model), arguments)
-        with _stop_requests() as stop, _each_note_once(), _writer(arguments) as write:
+        writer = running.writer(arguments.table, arguments.json)
+        with running.stop_requests() as stop, running.each_note_once(), writer as write:
             _learn_rows(learning, stop, write)
     learning.report()
 
@@ -121,12 +112,10 @@ class _Learning:
         import numpy as np
         from pandas import concat
 
-        for line in table.notes:
-            output.note(line)
-        frames = [self._as_numbers(frame) for frame in files.columns_for(table, *self.groups)]
+        frames = running.columns_for(table, *self.groups)
         name, more = self.arguments.weights, {}
         if self.is_plant:
-            more["time"] = self._time_of(table)
+            more["time"] = running.time_of(table, self.arguments.time, self.fitted)
         elif name:
             more["weights"] = files.select(table, [name]).to_numpy()
         self.fitted, seen = self.fitted.observe(*frames, level=self.arguments.level, **more)
@@ -136,7 +125,7 @@ class _Learning:
         self.rows += len(table.frame)
         if self.arguments.plot:
             pairs = zip(self.latest or [None, None], frames, strict=True)
-            self.latest = [concat(pair).tail(_PICTURED_ROWS) for pair in pairs]
+            self.latest = [concat(pair).tail(running.PICTURED_ROWS) for pair in pairs]
         return seen.columns(self.fitted)
 
     def save_if_due(self) -> None:
@@ -161,83 +150,11 @@ class _Learning:
         else:
             output.note(text)
 
-    def _time_of(self, table: Any) -> Any:
-        """No column is guessed at, since a few rows do not show which one is the time."""
-        known = self.fitted.time_label
-        name = self.arguments.time or (known if known in table.frame.columns else None)
-        return records.time_of(table, name, []) if name else None
-
-    def _as_numbers(self, frame: Any) -> Any:
-        """A few rows do not show whether a word is a stray one, but the model knows."""
-        from pandas import to_numeric
-
-        wordy = frame.select_dtypes(exclude="number").columns.difference(self.text_labels)
-        for name in wordy:
-            output.note(f"Column {name!r} has cells that are not numbers, read as missing.")
-        return frame.assign(**{name: to_numeric(frame[name], errors="coerce") for name in wordy})
-
 
 def _check(arguments: Namespace) -> None:
     files.check_model_output(arguments.output, arguments.data)
     in_use = arguments.data, arguments.model, arguments.output
-    files.check_table_output(arguments.table, *in_use)
+    running.check_output(arguments.table, *in_use)
     files.check_picture(arguments.plot, *in_use, arguments.table)
     if not arguments.checkpoint >= 0:
         raise InputError(f"--checkpoint must be 0 or more, but it is {arguments.checkpoint}.")
-    if (arguments.table or "").lower().endswith((".xlsx", ".parquet", ".gz")):
-        raise InputError("Rows are written as they come, and so as plain text. Use .csv.")
-
-
-@contextmanager
-def _writer(arguments: Namespace) -> Iterator[Callable[[dict[str, Any]], None]]:
-    from pandas import DataFrame
-
-    from jwnn.tables.writing import csv_text
-
-    with ExitStack() as stack:
-        file = stack.enter_context(replacing(arguments.table)) if arguments.table else None
-        started = False
-
-        def write(columns: dict[str, Any]) -> None:
-            nonlocal started
-            if file:
-                file.write(csv_text(DataFrame(columns), header=not started).encode())
-            elif not arguments.json:
-                sys.stdout.write(csv_text(DataFrame(columns), header=not started))
-                sys.stdout.flush()
-            started = True
-
-        yield write
-    files.sign(arguments.table)
-
-
-@contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """Ctrl-C, a polite kill and a hang-up only set a flag, so that no row is half learnt."""
-    stop, kinds = threading.Event(), [signal.SIGINT, signal.SIGTERM]
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
-        kinds.append(signal.SIGHUP)
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for kind in kinds:
-                stack.callback(signal.signal, kind, signal.signal(kind, lambda *_: stop.set()))
-        yield stop
-
-
-@contextmanager
-def _each_note_once() -> Iterator[None]:
-    """Each chunk would repeat the notes of the last, but for their numbers."""
-    given: set[str] = set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        kind = re.sub(r"(?<![\w'])\d+|(?<=first is )'.*'", "", record.getMessage())
-        new = kind not in given
-        if len(given) < _MOST_NOTES:
-            given.add(kind)
-        return new
-
-    LOGGER.addFilter(is_new)
-    try:
-        yield
-    finally:
-        LOGGER.removeFilter(is_new)

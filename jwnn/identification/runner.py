@@ -16,6 +16,7 @@ from jwnn.identification.records import find_live
 from jwnn.identification.resting import Rest, find_rest
 
 _DIVERGED = 300.0  # times the training range
+_WILD = 10.0  # times the training range
 _ORIGINS_AT_ONCE = 4096
 
 
@@ -141,3 +142,9 @@ def beyond(values: NDArray, limits: NDArray) -> int:
     """The rows with a value more than a quarter of the range outside it."""
     margin = (limits[1] - limits[0]) / 4 + 1e-9
     return int(((values < limits[0] - margin) | (values > limits[1] + margin)).any(1).sum())
+
+
+def is_wild(u: NDArray, limits: NDArray) -> NDArray:
+    """Marks inputs too remote to be measurements, as codes for "missing" are."""
+    reach = _WILD * np.maximum(limits[1] - limits[0], 1)
+    return (u < limits[0] - reach) | (u > limits[1] + reach)

@@ -72,12 +72,12 @@ class Uncertainty(Component):
 
     def interval(self, X: NDArray, predicted: NDArray, level: float) -> NDArray:
         """The lower and the upper bounds, (2, rows, targets)."""
-        parts = self._each(predicted, self._whole_scale(X, predicted))
+        parts = self._each(predicted, self.whole_scale(X, predicted))
         return np.stack([noise.interval(level, *own) for noise, *own in parts], axis=-1)
 
     def deviation(self, X: NDArray, predicted: NDArray) -> NDArray:
         """The standard deviation of a new measurement that is not an outlier."""
-        parts = self._each(predicted, self._whole_scale(X, predicted))
+        parts = self._each(predicted, self.whole_scale(X, predicted))
         return np.column_stack([noise.deviation(*own) for noise, *own in parts])
 
     def extra_variance(self, X: NDArray) -> NDArray | float:
@@ -114,7 +114,7 @@ class Uncertainty(Component):
         for noise in self.noises:
             verify_shapes("noise", (noise.level, noise.knots, noise.heights), (0.0, knots, knots))
 
-    def _whole_scale(self, X: NDArray, predicted: NDArray) -> NDArray:
+    def whole_scale(self, X: NDArray, predicted: NDArray) -> NDArray:
         return np.sqrt(self.scale(X, predicted) ** 2 + self.extra_variance(X))
 
     def _each(self, *tables: NDArray) -> Iterator[Any]:

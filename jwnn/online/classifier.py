@@ -10,9 +10,10 @@ from jwnn._support.errors import InputError
 from jwnn.classification import classifying
 from jwnn.classification.labels import UNSEEN
 from jwnn.classification.result import Classification
+from jwnn.data.single_rows import as_rows
 from jwnn.data.summary import described
 from jwnn.online.jobs import with_learning
-from jwnn.online.rows import Batch, as_rows
+from jwnn.online.rows import Batch
 from jwnn.online.tables import brier
 from jwnn.online.tables.running import Running
 from jwnn.online.tables.state import verify_stream

@@ -5,8 +5,9 @@ from typing import Any
 
 from jwnn._support.checks import require_level
 from jwnn._support.component import fields_of
+from jwnn.data.single_rows import as_rows
 from jwnn.online.jobs import with_learning
-from jwnn.online.rows import Batch, Predictions, Seen, as_rows
+from jwnn.online.rows import Batch, Predictions, Seen
 from jwnn.online.tables.describing import summarise, uncertainty_of
 from jwnn.online.tables.resuming import as_learner
 from jwnn.online.tables.running import Running

@@ -7,12 +7,14 @@ from jwnn.plots.dynamics import forecast, simulation, spikes
 from jwnn.plots.fits import agreement, fit, learning, overview
 from jwnn.plots.influence import losses
 from jwnn.plots.inputs import effects
+from jwnn.plots.monitoring import alarms
 from jwnn.plots.responses import responses
 from jwnn.plots.surfaces import units
 from jwnn.plots.sweeps import demo, sweep
 
 __all__ = [
     "agreement",
+    "alarms",
     "classes",
     "demo",
     "density",

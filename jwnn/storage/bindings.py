@@ -13,6 +13,7 @@ from jwnn.data.columns import Categories, Columns, Numbers
 from jwnn.data.scaling import Scaling
 from jwnn.densities.polygons import Polygon
 from jwnn.densities.result import Density, DensitySummary
+from jwnn.identification.clock import Clock
 from jwnn.identification.ensemble import Ensemble, Group
 from jwnn.identification.forecast_errors import ForecastErrors
 from jwnn.identification.kalman import Belief
@@ -35,7 +36,6 @@ from jwnn.online.change_detector import ChangeDetector
 from jwnn.online.classifier import Classifier
 from jwnn.online.errors import Innovations
 from jwnn.online.fitted import Fitted
-from jwnn.online.plants.clock import Clock
 from jwnn.online.plants.creep import Memory
 from jwnn.online.plants.filters import Filters
 from jwnn.online.plants.following import Learning

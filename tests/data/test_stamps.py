@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from jwnn._support.errors import InputError
 from jwnn.data import sampling, stamps
-from jwnn.online.plants.clock import Clock
+from jwnn.identification.clock import Clock
 
 SPELLINGS = [
     "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M",

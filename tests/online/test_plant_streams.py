@@ -11,10 +11,10 @@ from experiments import plants
 from jwnn._support.errors import InputError
 from jwnn.cli import main
 from jwnn.identification import realisation, structures
+from jwnn.identification.clock import Clock
 from jwnn.metrics import rmse
 from jwnn.models.feedback.base import Segment
 from jwnn.online.plants import ends
-from jwnn.online.plants.clock import Clock
 
 LINEAR = {"lags": 2, "input_lags": 3, "delay": 0, "units": 0}
 NOISE = 0.05

@@ -15,10 +15,10 @@ from jwnn.data.lags import age, lagged
 from jwnn.identification.batches import start
 from jwnn.identification.ensemble import Ensemble, interquartile_mean
 from jwnn.identification.records import LONGEST_BRIDGE
-from jwnn.identification.runner import Runner
+from jwnn.identification.runner import Runner, is_wild
 from jwnn.online.plants.filters import Chunk, Filters
 from jwnn.online.plants.predictor import Forecast, Predictor
-from jwnn.online.plants.reviews import JUDGED, PERIOD, Window, is_wild, review
+from jwnn.online.plants.reviews import JUDGED, PERIOD, Window, review
 from jwnn.online.rows import Predictions
 from jwnn.scales import Learnt
 from jwnn.trainers import Recursive

@@ -11,16 +11,17 @@ from jwnn._support.checks import require_level
 from jwnn._support.component import fields_of
 from jwnn._support.trees import verify_shapes
 from jwnn.data.sampling import on_grid
+from jwnn.data.single_rows import as_rows
 from jwnn.identification import identifying
+from jwnn.identification.clock import Clock
 from jwnn.identification.kalman import Belief
 from jwnn.identification.records import encode_inputs
 from jwnn.identification.result import Dynamics
 from jwnn.online.errors import DEGREES
 from jwnn.online.jobs import with_learning
-from jwnn.online.plants.clock import Clock
 from jwnn.online.plants.following import Follower, Learning
 from jwnn.online.plants.warm_up import WarmUp, reach_of
-from jwnn.online.rows import Predictions, Seen, as_rows
+from jwnn.online.rows import Predictions, Seen
 
 
 class Observer:

@@ -53,11 +53,6 @@ class _Forecasts(NamedTuple):
     errors: NDArray  # NaN where there is nothing to compare
 
 
-def is_wild(u: NDArray, limits: NDArray) -> NDArray:
-    reach = _WILD * np.maximum(limits[1] - limits[0], 1)
-    return (u < limits[0] - reach) | (u > limits[1] + reach)
-
-
 class Review(NamedTuple):
     runner: Runner
     error: NDArray  # the RMSE of the plant's free runs on rows that it had not learnt

@@ -15,11 +15,11 @@ from jwnn.data.columns import Columns
 from jwnn.data.results import JobResult
 from jwnn.data.spikes import spike_probability
 from jwnn.data.summary import Summary
+from jwnn.identification.clock import Clock
 from jwnn.identification.identifying import check_counts
 from jwnn.identification.records import MOST_INPUTS, MOST_OUTPUTS, NO_INPUTS
 from jwnn.metrics import MEDIAN_OF_NORMAL
 from jwnn.online.errors import FEWEST_FOR_INTERVALS
-from jwnn.online.plants.clock import Clock
 from jwnn.online.plants.plant import Observer, counted
 from jwnn.online.plants.warm_up import FIRST_ROWS, WarmUp
 from jwnn.online.rows import Predictions

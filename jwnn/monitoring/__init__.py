@@ -1,0 +1,1 @@
+"""Watching rows for faults, against a reference that never learns from them."""
