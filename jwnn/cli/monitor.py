@@ -2,7 +2,7 @@
 
 REFERENCE is a model file, or a table of healthy rows in time order. For each row of DATA it writes
 alarm (0 or 1), score (above 1 for an alarm) and the column most to blame, after the row's time if
-it has one. Each new event is announced on standard error. Nothing is learnt, and REFERENCE never changes.
+it has one. Each new event is announced on standard error. REFERENCE never changes.
 
 examples:
   jwnn monitor healthy.csv today.csv -o alarms.csv --plot alarms.png

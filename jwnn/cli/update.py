@@ -104,6 +104,7 @@ class _Learning:
         self.groups = fitted.inputs, fitted.targets
         self.text_labels = [name for group in self.groups for name in group.text_labels]
         self.rows = self.used = self.saved = 0
+        self.stuck_before = _stuck_rows(fitted.summary)
         self.saved_at = time.monotonic()
         self.latest: list[Any] = []
 
@@ -142,13 +143,19 @@ class _Learning:
         if arguments.plot and self.used:
             draw = jwnn.plots.simulation if self.is_plant else jwnn.plots.overview
             jwnn.plots.save(draw(self.fitted, *self.latest), arguments.plot)
-        counts = {"rows_used": self.used, "rows_skipped": self.rows - self.used}
+        learnt = max(self.used - _stuck_rows(summary) + self.stuck_before, 0)
+        counts = {"rows_used": learnt, "rows_skipped": self.rows - learnt}
         figures = summary.as_dict() | counts | {"rows_used_in_all": summary.rows_used}
-        text = f"Learnt {self.used} rows and skipped {self.rows - self.used}. Now:\n{summary}"
+        text = f"Learnt {learnt} rows and skipped {self.rows - learnt}. Now:\n{summary}"
         if arguments.json or arguments.table:
             output.report(text, figures, arguments.json)
         else:
             output.note(text)
+
+
+def _stuck_rows(summary: Any) -> int:
+    """As many as every target has been stuck for."""
+    return min(getattr(summary, "stuck_rows", ()), default=0)
 
 
 def _check(arguments: Namespace) -> None:

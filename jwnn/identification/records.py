@@ -21,7 +21,7 @@ FEWEST_SAMPLES = 40
 MOST_INPUTS, MOST_OUTPUTS = 100, 12
 NO_INPUTS = Columns((), (), False)
 LONGEST_BRIDGE = 10  # missing samples of a plain series that its own predictions stand in for
-_SAMPLED_SEGMENTS, _SAMPLED_STEPS = 6, 256
+_SAMPLED, _BINS = 1536, 32
 
 
 @dataclass(frozen=True)
@@ -66,16 +66,21 @@ class Records:
         return replace(self, live=age(self.live) >= lead)
 
     def sample(self) -> NDArray:
-        """Inputs and trusted outputs: all of a short record, or segments of a long one."""
-        rows = np.hstack([self.u, self.measured])
-        if len(rows) <= _SAMPLED_SEGMENTS * _SAMPLED_STEPS:
-            return rows.astype(np.float32)
-        live = np.flatnonzero(self.live)
-        last = max(len(live) - _SAMPLED_STEPS, 0)
-        firsts = live[np.linspace(0, last, _SAMPLED_SEGMENTS).astype(int)]
-        gap = np.full((LONGEST_BRIDGE + 1, rows.shape[1]), np.nan)
-        parts = [part for first in firsts for part in (rows[first : first + _SAMPLED_STEPS], gap)]
-        return np.vstack(parts, dtype=np.float32)
+        """Made-up inputs and outputs, with about the spectra and the quantiles of the real ones."""
+        rows = interpolated(np.hstack([self.u, self.measured])[self.live])
+        spectra = np.fft.rfft(rows, axis=0)
+        phases = np.exp(2j * np.pi * np.random.default_rng(0).random((len(spectra), 1)))
+        ranks = np.fft.irfft(spectra * phases, len(rows), axis=0).argsort(0).argsort(0)
+        # Each is the mean of a quantile's neighbourhood, and so no value that was measured.
+        bins = np.array_split(np.sort(rows, axis=0), min(_BINS, max(len(rows) // 4, 1)))
+        means, shares = (
+            np.array([own.mean(0) for own in bins]),
+            np.linspace(0, len(rows), len(bins)),
+        )
+        columns = zip(ranks[:_SAMPLED].T, means.T, strict=True)
+        return np.column_stack([np.interp(own, shares, values) for own, values in columns]).astype(
+            "f4"
+        )
 
 
 def encode_inputs(inputs: Columns, u: Any, rows: int | None, what: str = "u") -> NDArray:

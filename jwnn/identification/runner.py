@@ -17,6 +17,7 @@ from jwnn.identification.resting import Rest, find_rest
 
 _DIVERGED = 300.0  # times the training range
 _WILD = 10.0  # times the training range
+_SETTLING = 10
 _ORIGINS_AT_ONCE = 4096
 
 
@@ -38,6 +39,15 @@ class Runner(NamedTuple):
     def _has_lead(self, u: NDArray) -> NDArray:
         """For each sample, whether the inputs are known that act in the history before it."""
         return age(np.isfinite(u).all(1)) + 1 >= self.ensemble.lead + self.ensemble.history
+
+    def can_start(self, live: NDArray, y: NDArray) -> NDArray:
+        """For each sample, whether a stream's state after it can be found from the `live` ones.
+
+        It takes more than the fewest, so that noise or a spike does not decide the state.
+        """
+        ensemble, u = self.ensemble, np.where(live, 0, np.nan)[:, None]
+        settled = age(live) + 1 >= min(ensemble.history + _SETTLING, ensemble.warmup)
+        return settled & self._has_history(u, y) & self._has_lead(u)
 
     def started(self, u: NDArray, y: NDArray) -> Started:
         reach = slice(max(len(y) - self.ensemble.warmup - self.ensemble.span, 0), len(y))

@@ -25,6 +25,7 @@ class PlantSummary(Summary):
     linear_error: PerTarget | None = static()  # None for a structural model, and after a stream
     outliers: tuple[int, ...] = static()
     changes: tuple[int, ...] = static(default=())  # lasting ones that a stream has found
+    stuck_rows: tuple[int, ...] = static(default=())  # that a stream has not learnt from
     season: int | None = static(default=None)  # of a structural model; 1 for none
     calendar: str = static(default="")  # how stamps count; unless it is empty, dt is in seconds
 
@@ -44,4 +45,6 @@ class PlantSummary(Summary):
             yield kind, f"{self.held_out_error[index]:.4g}{linear or ''}"
             if self.changes:
                 yield "  lasting changes", str(self.changes[index])
+            if any(self.stuck_rows):
+                yield "  stuck", f"{self.stuck_rows[index]} rows, which were not learnt"
             yield "  spikes", f"{spikes} ({spikes / self.rows_used:.1%} of the rows)"

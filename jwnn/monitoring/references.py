@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from jwnn.data.lags import age, runs
+from jwnn.data.lags import runs
 from jwnn.identification.batches import roll, start
 from jwnn.identification.result import Dynamics
 from jwnn.identification.runner import is_wild
@@ -17,7 +17,6 @@ from jwnn.regression.result import Regression
 _IMAGINED = 20_000  # rows, drawn from a model's own noise where there are no healthy ones
 _LONG_RUN, _ECHOES = 512, 64  # steps
 _SLOW = 0.9  # the pole of errors that a plant's forecasts know nothing of
-_SETTLING = 10  # samples beyond the fewest, so that noise or a spike does not decide the state
 
 
 class Predictions(NamedTuple):
@@ -94,9 +93,7 @@ class FreeRun(NamedTuple):
         if state is None:
             rows = np.vstack([self.first_rows, np.hstack([u, y])])
             u, y = np.hsplit(rows, [ensemble.inputs])
-            needed = min(ensemble.history + _SETTLING, ensemble.warmup)
-            ready = age(np.isfinite(y).any(1)) + 1 >= ensemble.history
-            ready[: ensemble.lead + needed - 1] = False
+            ready = plant._runner.can_start(np.ones(len(y), bool), y)
             if not ready.any():
                 return self._replace(first_rows=rows[-ensemble.reach :]), y[:0]
             origin = ready.argmax(keepdims=True) + 1

@@ -10,7 +10,8 @@ from jwnn._support.shapes import PerOutput, Sample
 from jwnn.data.summary import Summary
 from jwnn.noise.distribution import Noise
 from jwnn.noise.mixture import LEAST_WIDTH, Mixture
-from jwnn.online.change_detector import ChangeDetector
+from jwnn.online.adaptation import Adaptation
+from jwnn.online.tracking import Learnt
 
 _SLOWEST = 0.002
 DEGREES = 12.0  # of the Student distribution of inliers, where no fit has measured it
@@ -54,32 +55,32 @@ class Innovations(Component):
             rows_used=1.0 * summary.rows_used, rows_skipped=1.0 * summary.rows_skipped
         )
 
-    def noises(self, detector: ChangeDetector) -> tuple[Noise, ...]:
+    def noises(self, adaptation: Adaptation) -> tuple[Noise, ...]:
         """In the form that a fit gives."""
         knots = np.array(self.knots)
-        knots[:, -1] += detector.shifted[:, None]
+        knots[:, -1] += adaptation.shifted[:, None]
         mixtures = zip(
             *map(np.ravel, (self.mixture.share, self.mixture.width, self.mixture.degrees)),
             strict=True,
         )
-        heights = self.heights * (detector.opened == 0)[:, None, None]
+        heights = self.heights * (adaptation.reshaped == 0)[:, None, None]
         parts = (
-            np.log(detector.noise),
+            np.log(adaptation.noise),
             knots,
             heights,
             (Mixture(1.0, *mixture) for mixture in mixtures),
         )
         return tuple(map(Noise, *parts, strict=True))
 
-    def noise_ratio(self, x: Sample, predicted: PerOutput, detector: ChangeDetector) -> PerOutput:
+    def noise_ratio(self, x: Sample, predicted: PerOutput, adaptation: Adaptation) -> PerOutput:
         """σ(x)/σ. It is 1 once the function has changed, since the fit's noise may have too."""
         features = jnp.hstack(
-            [jnp.tile(x, (len(predicted), 1)), (predicted - detector.shifted)[:, None]]
+            [jnp.tile(x, (len(predicted), 1)), (predicted - adaptation.shifted)[:, None]]
         )
         climbed = (features[..., None] - self.knots[..., :-1]) / jnp.diff(self.knots)
         rises = jnp.clip(climbed, 0, 1) * jnp.diff(self.heights)
         logarithm = rises.sum((1, 2)) + self.heights[..., 0].sum(1)
-        return jnp.where(detector.opened == 0, jnp.exp(logarithm), 1)
+        return jnp.where(adaptation.reshaped == 0, jnp.exp(logarithm), 1)
 
     def outlier_probability(self, error: PerOutput, scale: PerOutput) -> PerOutput:
         mixture = self.mixture.replace(width=jnp.maximum(self.mixture.width / scale, 3))
@@ -89,14 +90,13 @@ class Innovations(Component):
         self,
         error: PerOutput,
         scale: PerOutput,
-        weights: PerOutput,
-        detector: ChangeDetector,
-        informs: Any = True,
+        learnt: Learnt,
     ) -> tuple[Self, PerOutput]:
         """A step of expectation–maximisation. Also gives the probability of an outlier."""
         outlier, mixture = self.outlier_probability(error, scale), self.mixture
-        step_size = informs * jnp.minimum(
-            weights * jnp.maximum(1 / (detector.since + 10), _SLOWEST), 0.25
+        weights, adaptation = learnt.weights, learnt.tracking.adaptation
+        step_size = learnt.informs * jnp.minimum(
+            weights * jnp.maximum(1 / (adaptation.since + 10), _SLOWEST), 0.25
         )
         inlier_step = step_size * (1 - outlier)
         # A quantile decides the calibration, so that intervals hold whatever the true tails are.
@@ -106,7 +106,7 @@ class Innovations(Component):
         square = mixture.width**2 + jnp.minimum(step_size * outlier / mixture.share, 0.3) * (
             wide - mixture.width**2
         )
-        least = jnp.where(weights > 0, LEAST_WIDTH * self.calibration * detector.noise, 0)
+        least = jnp.where(weights > 0, LEAST_WIDTH * self.calibration * adaptation.noise, 0)
         share = jnp.clip(mixture.share + step_size * (outlier - mixture.share), 1e-3, 0.45)
         used = (weights > 0).any()
         after = self.replace(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,18 +24,11 @@ class Batch(Component):
             X, y, checked_weights(None if weights is None else np.atleast_1d(weights), len(X))
         )
 
-    @classmethod
-    def zeros(cls, rows: int, inputs: int, targets: int) -> Self:
-        return cls(np.zeros((rows, inputs)), np.zeros((rows, targets)), np.zeros(rows))
-
     def __len__(self) -> int:
         return len(self.weights)
 
     def __getitem__(self, rows: Any) -> Self:
         return type(self)(self.X[rows], self.y[rows], self.weights[rows])
-
-    def followed_by(self, later: Self) -> Self:
-        return jax.tree.map(lambda *both: np.concatenate(both), self, later)
 
 
 class Predictions(NamedTuple):

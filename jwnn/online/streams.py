@@ -22,9 +22,7 @@ from jwnn.models.vector import Flat
 from jwnn.online.classifier import Classifier
 from jwnn.online.fitted import Fitted
 from jwnn.online.plants.unidentified import UnidentifiedPlant
-from jwnn.online.rows import Batch
-from jwnn.online.tables import brier, resuming
-from jwnn.online.tables import warm_up as warming
+from jwnn.online.tables import brier, resuming, starting
 from jwnn.online.tables.describing import uncertainty_of
 from jwnn.online.tables.state import Learner, Origin
 from jwnn.regression.summary import FitSummary
@@ -66,7 +64,10 @@ def stream(
     inputs, targets = _columns(inputs, "inputs", "x"), _columns(targets, "targets", "y")
     known = None if classes is None else Labels.given(classes, targets.labels[0])
     width = known.outputs if known else len(targets.used)
-    chosen = choose_model(model, units, TableSize(0, len(inputs.features), width))
+    if model is None and units is None:
+        chosen = starting.default_model(len(inputs.features))
+    else:
+        chosen = choose_model(model, units, TableSize(0, len(inputs.features), width))
     plain = brier.TRAINER if known else Recursive()
     rule = choose_trainer(plain if trainer in (None, "recursive") else trainer, loss, chosen)
     if not isinstance(rule, Recursive):
@@ -74,13 +75,13 @@ def stream(
     origin = Origin(
         Probabilities(chosen) if known else chosen,
         resuming.recursive(rule),
-        Batch.zeros(0, len(inputs.features), width),
         checked_seed(seed),
         (width,) if width > 1 else (),
         may_widen=model is None and units is None,
+        first_values=np.zeros((0, len(inputs.features) + width)),
     )
     with jax.enable_x64():
-        learner = warming.untrained(origin)
+        learner = starting.untrained(origin)
     empty = {
         "inputs": tuple(inputs.labels),
         "target": tuple(targets.labels),

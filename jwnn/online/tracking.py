@@ -1,127 +1,107 @@
 """The recursive step for a world that changes: it forgets as much as the data ask for.
 
 Process noise is added as P ← P + a(P₀ − P). That never leads past the prior P₀, so nothing winds
-up while the inputs stand still. The share a is zero until the change detector finds that θ lags,
-or that the function has changed; a shift of the level moves the bias alone.
+up while the inputs stand still. A shift of the level moves the bias alone.
 
 Nothing here knows a model, only residuals and gradients. P is kept plainly, so use float64.
 """
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
-from numpy.typing import NDArray
 
 from jwnn._support.component import Component
 from jwnn._support.products import dot
 from jwnn._support.shapes import Matrix, PerOutput, Vector
-from jwnn.online.change_detector import TINY, ChangeDetector, Measurement, Response
+from jwnn.online.adaptation import TINY, Adaptation, Measurement
 from jwnn.scales import Scale
 from jwnn.trainers.recursive import Recursive
 
 _RESOLUTION = 1e-12
+_SETTLED = 2000  # rows
+_SHIFT_DOUBT = 0.2  # the variance of a new level, in σ²
 
 
 class Tracking(Component):
-    covariance: Matrix  # may be padded with zeros, which makes it faster
-    prior: Vector  # the diagonal of P₀
-    detector: ChangeDetector
-
-    def counting_on(self, earlier: Tracking) -> Tracking:
-        """With the count of alarms that `earlier` had."""
-        return self.replace(
-            detector=self.detector.replace(
-                alarms=earlier.detector.alarms, opened=earlier.detector.opened
-            )
-        )
+    covariance: Any  # may be padded with zeros, which makes it faster
+    prior: Any  # the diagonal of P₀
+    adaptation: Adaptation
 
 
-def start(covariance: Any, prior: Any, level: Any, noise: Any, seen: Any = 0.0) -> Tracking:
-    """Go on from a fit to `seen` samples, or start from nothing with `covariance` = P₀.
-
-    A row of zeros in `level` means that the model has no bias for that output.
-    """
-    return Tracking(covariance, prior, ChangeDetector.begin(level, noise, seen))
-
-
-def pinned(covariance: NDArray, precision: NDArray) -> NDArray:
-    """(P⁻¹ + diag(`precision`))⁻¹, in NumPy. P may be singular."""
-    result = np.linalg.solve(np.eye(len(precision)) + covariance * precision, covariance)
-    return (result + result.T) / 2
+class Learnt(NamedTuple):
+    theta: Vector
+    tracking: Tracking
+    variance: PerOutput  # gᵀPg, from before the sample
+    weights: PerOutput  # the sample's, or 0 where the sensor is stuck
+    informs: PerOutput  # whether it tells of the noise
 
 
-def learn(
-    trainer: Recursive, theta: Vector, tracking: Tracking, measurement: Measurement
-) -> tuple[Vector, Tracking, PerOutput]:
-    """θ and the state after one sample, and each output's gᵀPg before it."""
-    variances = jnp.stack([dot(g, _times(tracking.covariance, g)) for g in measurement.jacobian])
+def learn(trainer: Recursive, theta: Vector, tracking: Tracking, sample: Measurement) -> Learnt:
+    variances = jnp.stack([dot(g, _times(tracking.covariance, g)) for g in sample.jacobian])
 
     # With independent noise, several outputs are as many scalar measurements.
-    def one_output(
-        carry: tuple[Vector, Matrix], own: tuple[Scale, ChangeDetector, Measurement]
-    ) -> tuple:
-        (moved, covariance), (scale, detector, sample) = carry, own
+    def one_output(carry: tuple[Vector, Matrix], own: tuple[Scale, Adaptation, Measurement]) -> Any:
+        (moved, covariance), (scale, adaptation, sample) = carry, own
         sample = sample._replace(residual=sample.residual - dot(sample.jacobian, moved - theta))
-        rule = trainer.replace(scale=scale)
-        moved, covariance, detector = _step(
-            rule, moved, covariance, tracking.prior, detector, sample
-        )
-        return (moved, covariance), detector
+        before = Tracking(covariance, tracking.prior, adaptation)
+        moved, covariance, *rest = _step(trainer.replace(scale=scale), moved, before, sample)
+        return (moved, covariance), rest
 
     scales = jax.tree.map(lambda value: jnp.broadcast_to(value, variances.shape), trainer.scale)
-    begin, each = (theta, tracking.covariance), (scales, tracking.detector, measurement)
+    begin, each = (theta, tracking.covariance), (scales, tracking.adaptation, sample)
     if len(variances) == 1:  # without a loop, XLA finds Pg once for both uses
-        (theta, covariance), detector = one_output(begin, jax.tree.map(lambda a: a[0], each))
-        detector = jax.tree.map(lambda a: a[None], detector)
+        (theta, covariance), rest = one_output(begin, jax.tree.map(lambda a: a[0], each))
+        rest = jax.tree.map(lambda a: a[None], rest)
     else:
-        (theta, covariance), detector = jax.lax.scan(one_output, begin, each)
-    return theta, Tracking(covariance, tracking.prior, detector), variances
+        (theta, covariance), rest = jax.lax.scan(one_output, begin, each)
+    adaptation, informs = rest
+    weights = sample.weights * ~adaptation.is_stuck
+    return Learnt(
+        theta, Tracking(covariance, tracking.prior, adaptation), variances, weights, informs
+    )
 
 
 def _step(
-    trainer: Recursive,
-    theta: Vector,
-    covariance: Matrix,
-    prior: Vector,
-    detector: ChangeDetector,
-    sample: Measurement,
-) -> tuple[Vector, Matrix, ChangeDetector]:
-    residual, gradient, weight, noise_ratio, extra_variance, _ = sample
+    trainer: Recursive, theta: Vector, before: Tracking, sample: Measurement
+) -> tuple[Vector, Matrix, Adaptation, Array]:
+    covariance, prior, gradient = before.covariance, before.prior, sample.jacobian
     direction = _times(covariance, gradient)
     variance = jnp.maximum(dot(gradient, direction), 0)
+    noise = jnp.sqrt((before.adaptation.noise * sample.noise_ratio) ** 2 + sample.extra_variance)
+    judged = sample.residual / jnp.sqrt(noise**2 + variance)
+    read, informs = before.adaptation.after_reading(sample, judged)
+    read = _either(sample.weights > 0, read, before.adaptation)
+    used = (sample.weights > 0) & ~read.is_stuck
+
     # Rows that repeat exactly would take gᵀPg below what rounding leaves of it.
     resolved = variance > _RESOLUTION * dot(gradient**2, jnp.diagonal(covariance)[: len(theta)])
-    noise = jnp.sqrt((detector.noise * noise_ratio) ** 2 + extra_variance)
-    moved, downdated = trainer.step(
-        _padded(theta, covariance),
-        covariance,
-        _padded(gradient, covariance),
-        residual,
-        noise,
-        weight * resolved,
-    )
+    loss = trainer.loss.replace(c=trainer.loss.c * read.leniency)
+    padded = _padded(theta, covariance), covariance, _padded(gradient, covariance)
+    # Where the model is unsure, so is its gradient, and a long step could spoil what it has learnt.
+    wary = jnp.sqrt(noise**2 + variance / 2 * jnp.minimum(read.seen / _SETTLED, 1))
+    weight = sample.weights * used * resolved * ~read.is_waiting
+    moved, covariance = trainer.replace(loss=loss).step(*padded, sample.residual, wary, weight)
 
-    judged = residual / jnp.sqrt(noise**2 + variance)
-    after = detector.after_size(trainer.scale, sample, judged, prior)
-    after = after.after_sign(sample, judged, jnp.stack([direction, prior * gradient]))
-    calm = after, Response(*jnp.zeros(3, noise.dtype))
-    after, response = jax.lax.cond(
-        after.is_alarmed, partial(after.respond, trainer.scale), lambda: calm
+    steps = jnp.stack([direction, prior * gradient])
+    after = read.after_residual(trainer.scale, sample, variance, steps, prior)
+    after, shift, opening = after.responding(trainer.scale)
+    informs &= used
+    after, shift = _either(informs, after, read), informs * shift
+    share = jnp.minimum(
+        informs * (after.process_noise * noise**2 + opening) / (after.scope + TINY), 1
     )
+    added = share * prior + (shift != 0) * _SHIFT_DOUBT * (noise * after.level) ** 2
+    # Tied readings hide the noise at first, so P keeps in step with what σ turns out to be.
+    kept = (1 - share) * jnp.where(after.is_tied, (after.noise / read.noise) ** 2, 1)
+    covariance = _add_to_diagonal(kept * covariance, added, (share > 0) | (shift != 0))
+    return moved[: len(theta)] + shift * after.level, covariance, after, informs
 
-    used = weight > 0
-    wanted = used * (response.opening + after.process_noise * noise**2)
-    share = jnp.minimum(wanted / (after.scope + TINY), 1)
-    added = share * prior + response.level_variance * after.level**2
-    covariance = _add_to_diagonal(
-        (1 - share) * downdated, added, share + response.level_variance > 0
-    )
-    theta = moved[: len(theta)] + response.shift * after.level
-    return theta, covariance, jax.tree.map(partial(jnp.where, used), after, detector)
+
+def _either[Tree](condition: Array, first: Tree, second: Tree) -> Tree:
+    return jax.tree.map(partial(jnp.where, condition), first, second)
 
 
 def _times(covariance: Matrix, gradient: Vector) -> Vector:

@@ -24,6 +24,7 @@ class FitSummary(Summary):
     outliers: tuple[int, ...] = static()
     importance: tuple[tuple[float, ...], ...] = static()  # for each target, a share for each input
     changes: tuple[int, ...] = static(default=())  # lasting ones that a stream has found
+    stuck_rows: tuple[int, ...] = static(default=())  # that a stream has not learnt from
     overall_error: PerTarget | None = static(default=None)  # on all held-out rows, outliers too
     outliers_total: PerTarget | None = static(default=None)  # their share of the sum of |y|
 
@@ -44,6 +45,8 @@ class FitSummary(Summary):
             yield "  with outliers", f"{self.overall_error[target]:.4g}"
         if self.changes:
             yield "  lasting changes", str(self.changes[target])
+        if any(self.stuck_rows):
+            yield "  stuck", f"{self.stuck_rows[target]} rows, which were not learnt"
         yield "  noise level", f"{self.noise[target]:.4g}"
         outliers = self.outliers[target]
         total = f", {self.outliers_total[target]:.1%} of the total" if self.outliers_total else ""

@@ -29,10 +29,11 @@ from jwnn.models.saturating import Saturating
 from jwnn.models.tree import Tree
 from jwnn.models.views import Bounded, Ranked, Selected, Warped
 from jwnn.noise.bounds import Bounds
+from jwnn.noise.changes import ChangeDetector
 from jwnn.noise.distribution import Noise
 from jwnn.noise.mixture import Mixture
 from jwnn.noise.uncertainty import Posterior, StreamUncertainty, Uncertainty
-from jwnn.online.change_detector import ChangeDetector
+from jwnn.online.adaptation import Adaptation, Recent
 from jwnn.online.classifier import Classifier
 from jwnn.online.errors import Innovations
 from jwnn.online.fitted import Fitted
@@ -41,9 +42,9 @@ from jwnn.online.plants.filters import Filters
 from jwnn.online.plants.following import Learning
 from jwnn.online.plants.plant import Plant
 from jwnn.online.plants.predictor import Predictor
+from jwnn.online.plants.reviews import Evidence
 from jwnn.online.plants.unidentified import UnidentifiedPlant, UnidentifiedSummary
 from jwnn.online.plants.warm_up import WarmUp
-from jwnn.online.rows import Batch
 from jwnn.online.tables.places import Places
 from jwnn.online.tables.state import Origin, StreamState
 from jwnn.online.tables.weighing import Weighing
@@ -203,34 +204,36 @@ PARTS = [
     _bind(predictors.PlantReport, PlantSummary),
     _bind(predictors.PersistenceReport, UnidentifiedSummary),
     _bind(predictors.DensityReport, DensitySummary),
+    _bind(learning.ChangeEvidence, ChangeDetector),
+    _bind(learning.RecentResiduals, Recent, rows_aside="aside", mean_square="square"),
     _bind(
-        learning.Cusums,
-        ChangeDetector,
-        usual_noise="usual",
-        seen_since_change="since",
+        learning.Adaptation,
+        Adaptation,
+        seen_by_noise="since",
         level_step="level",
-        total_shift="shifted",
         momentum_power="power",
         prior_output_variance="scope",
         last_influence="influence",
-        change_age="age",
-        last_opening="opened",
+        lag_evidence="lag",
+        outlier_share="outliers",
+        last_reading="reading",
+        tie_share="ties",
+        total_shift="shifted",
+        rows_since_change="calm",
     ),
-    _bind(learning.KalmanFilter, Tracking, prior_variances="prior"),
+    _bind(learning.KalmanFilter, Tracking, prior_variances="prior", detector="adaptation"),
     _bind(learning.InnovationNoise, Innovations, distribution="mixture"),
-    _bind(learning.KeptRows, Batch, x="X"),
-    _bind(learning.Coverage, Places, spare_units="room", last_extreme="extreme"),
+    _bind(learning.Regions, Places, remote_moments="moments", last_extreme="extreme"),
     _bind(learning.WeightLevel, Weighing, mean_logarithm="logarithm"),
-    _bind(learning.Restart, Origin, terms="model", may_add_units="may_widen"),
+    _bind(learning.Beginning, Origin, terms="model", may_add_units="may_widen"),
     _bind(
-        learning.TableStream,
+        learning.TableFilter,
         StreamState,
         filter="tracking",
-        coverage="places",
+        regions="places",
         innovations="errors",
-        latest_rows="latest",
         weight_level="weighing",
-        restart="origin",
+        beginning="origin",
     ),
     _bind(learning.LastErrors, Memory),
     _bind(learning.MemberFilters, Filters, filter="tracking", last_errors="memory"),
@@ -243,14 +246,14 @@ PARTS = [
         innovations="errors",
         last_errors="memory",
     ),
+    _bind(learning.FreeRunEvidence, Evidence),
     _bind(
-        learning.PlantStream,
+        learning.PlantFilter,
         Learning,
         error_filter="predictor",
-        latest_rows="rows",
+        state_rows="rows",
         free_run_error="error",
-        log_noise_rise="louder",
-        rows_since_alarm="calm",
+        reviewed_noise="noise",
         rows_since_review="since_review",
     ),
     _bind(learning.StructuralFilter, Belief, rejected_errors="rejected", error_ratio="excess"),

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from jwnn._support.component import KINDS
 from jwnn._support.errors import InputError
+from jwnn.storage import learning_1
 from jwnn.storage.bindings import PARTS, RESULTS, Binding
 from jwnn.storage.schema import Header, core
 
-_BY_NODE = {binding.node: binding for binding in PARTS}
+_BY_NODE = {binding.node: binding for binding in (*PARTS, *learning_1.PARTS)}
 
 
 def read(header: Any, arrays: Mapping[str, NDArray], code: dict[str, Any]) -> Any:
@@ -26,7 +27,7 @@ def read(header: Any, arrays: Mapping[str, NDArray], code: dict[str, Any]) -> An
         if not (checked.learning and type(checked.learning.state) is state.node):
             raise ValueError("it lacks the state for further learning that its predictor has")
         fields |= reader.fields(state, checked.learning.state, _Given(code))
-    return predictor.classes[0](**fields)
+    return learning_1.completed(predictor.classes[0](**fields))
 
 
 class _Given(NamedTuple):

@@ -50,6 +50,14 @@ def test_it_replaces_the_model_and_writes_what_it_saw(model, capsys):
     assert_learnt("m.npz", expected)
 
 
+def test_stuck_rows_are_reported_and_leave_the_model_as_it_was(model, capsys):
+    LATE.assign(y=7.0).to_csv("d.csv", index=False)
+    assert main(["update", "m.npz", "d.csv", "--json"]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert figures["stuck_rows"][0] == figures["rows_skipped"] > 590
+    np.testing.assert_allclose(jwnn.load("m.npz").predict(X), model.predict(X), atol=0.01)
+
+
 def test_json_table_picture_and_another_model_file(model, capsys):
     LATE.assign(y=LATE.y.mask(LATE.index < 310)).to_csv("d.csv", index=False)
     options = ["-o", "n.npz", "--json", "--table", "t.csv", "--plot", "p.png"]

@@ -123,6 +123,43 @@ def test_the_summary_linearisation_and_gate_follow_a_change(line):
     assert "a linear model has" not in str(after)
 
 
+@pytest.mark.parametrize("value", [None, 0.0, -999.0])
+def test_a_plants_stuck_sensor_teaches_nothing_and_is_reported(line, value):
+    u, y, _ = record(count=800)
+    y[200:] = y[200] if value is None else value
+    before = line.update(u[:200], y[:200])
+    after, seen = before.observe(u[200:], y[200:])
+    assert free_run(after)[0] < 1.2 * free_run(before)[0]
+    assert after.summary.held_out_error[0] < 1.3 * NOISE
+    assert after.summary.stuck_rows[0] > 590
+    assert after.summary.changes == (0,)
+    assert (seen.outlier_probability[10:] == 1).all()
+    assert "rows, which were not learnt" in str(after)
+
+
+@pytest.mark.parametrize("rise", [1, 1500], ids=["bias", "drift"])
+def test_a_sensors_bias_or_drift_is_followed_and_reported(line, rise):
+    u, y, _ = record(count=1800)
+    after = line.update(u, y + 9 * NOISE * np.clip((np.arange(1800) - 200) / rise, 0, 1))
+    assert free_run(after, lambda u: plants.resonance(u) + 9 * NOISE)[0] < 0.5 * NOISE
+    assert after.summary.changes == (1,)
+
+
+def test_a_plants_input_that_is_a_code_does_not_count_in_the_error(line):
+    u, y, _ = record()
+    u[400:550] = -999
+    after = line.update(u, y)
+    assert after.summary.held_out_error[0] < 1.3 * NOISE
+    assert after.cautions([-999.0])
+
+
+def test_a_plant_learns_a_new_range_of_its_input(line):
+    u = 30 + 5 * record(count=1500)[0]
+    y = plants.resonance(u) + np.random.default_rng(0).normal(0, NOISE, 1500)
+    seen = line.observe(u, y)[1]
+    assert rmse(y[-500:], seen.prediction[-500:]) < 1.3 * NOISE
+
+
 def test_a_burst_of_50_outliers_is_no_change(line):
     u, y, _ = record()
     y[300:350] += 3

@@ -1,4 +1,4 @@
-"""`update`, `observe` and `stream`. Most tests share one 15-unit learner, and so one program."""
+"""`update`, `observe` and `stream`. Most tests share one learner, and so one program."""
 
 import pickle
 import subprocess
@@ -37,10 +37,6 @@ def draw(rows, truth=wave, seed=1, noise=NOISE):
 
 def error(fitted, truth=wave, at=UNSEEN):
     return jwnn.metrics.rmse(truth(at), fitted.predict(at))
-
-
-def alarms(fitted):
-    return fitted.state.tracking.detector.alarms.sum()
 
 
 X, Y = draw(2000, seed=0)
@@ -237,7 +233,7 @@ def test_a_stream_that_began_at_rest_starts_again(settled, jitter):
     assert error(jwnn.stream(2).update(rest[:, :2], rest[:, 2]).update(X, Y)) < 1.5 * error(settled)
 
 
-@pytest.mark.parametrize("sigmas", [3, 50, 5000])
+@pytest.mark.parametrize("sigmas", [3, 9, 50, 5000])
 def test_a_lasting_shift_is_relearnt_and_the_shape_is_kept(settled, sigmas):
     def shifted(X):
         return wave(X) + sigmas * NOISE
@@ -255,9 +251,56 @@ def test_shift_new_function_and_no_change_against_their_yardsticks(noise):
     assert none < 1.15
 
 
-def test_a_slow_drift_is_followed(settled):
+def test_a_slow_drift_is_followed_and_reported(settled):
     (X, y), share = draw(5000), np.linspace(0, 1, 5000)
-    assert error(settled.update(X, y + share * (saddle(X) - wave(X))), saddle) < NOISE
+    after = settled.update(X, y + share * (saddle(X) - wave(X)))
+    assert error(after, saddle) < NOISE
+    assert after.summary.changes == (1,)
+
+
+@pytest.mark.parametrize("value", [0.4, -999])
+def test_a_stuck_sensor_teaches_nothing_and_is_reported(settled, value):
+    after = settled.update(draw(600)[0], np.full(600, value))
+    assert error(after) < 1.05 * error(settled)
+    assert after.summary.stuck_rows[0] == after.summary.rows_skipped > 590
+    assert after.summary.changes == (0,)
+    assert "rows, which were not learnt" in str(after)
+    assert error(after.update(*draw(2000))) < error(settled)
+
+
+def test_an_input_that_is_a_code_does_not_count_in_the_error(settled):
+    X, y = draw(200)
+    X[50:, 0] = -999
+    summary = settled.update(X, y).summary
+    assert summary.held_out_error[0] < 1.3 * NOISE
+    assert summary.rows_skipped == 150
+
+
+@pytest.mark.parametrize("from_nothing", [False, True])
+def test_a_target_that_is_mostly_zero_keeps_its_total(settled, from_nothing):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (6000, 2))
+    y = (rng.random(6000) < 0.2) * rng.gamma(2, 1.5 + X[:, 0])
+    after = (jwnn.stream(2) if from_nothing else settled).update(X, y)
+    assert after.predict(X).sum() == pytest.approx(y.sum(), rel=0.1)
+
+
+def test_a_value_that_holds_every_night_is_no_stuck_sensor():
+    sun = np.sin(np.arange(6000) / 100)
+    noise = 0.02 * np.random.default_rng(0).standard_normal(6000)
+    after = jwnn.stream(1).update(sun, (sun > 0) * (sun + noise))
+    assert after.predict([-0.7, 0.7]) == pytest.approx([0, 0.7], abs=0.03)
+
+
+def test_inputs_that_move_slowly_are_followed_from_the_start():
+    time, errors = np.arange(1200), []
+    for seed in range(5):
+        X = np.column_stack([np.sin(time / 70 + seed), np.sin(time / 113 - seed)])
+        y = wave(X) + NOISE * np.random.default_rng(seed).standard_normal(1200)
+        errors.append(
+            jwnn.metrics.rmse(wave(X)[50:], jwnn.stream(2).observe(X, y)[1].prediction[50:])
+        )
+    assert np.median(errors) < 1.2 * NOISE
 
 
 def test_more_noise_is_no_new_function(settled):
@@ -282,7 +325,7 @@ def test_50000_identical_rows_cause_no_wind_up_and_learning_resumes(forgetting):
     assert error(stuck.update(*draw(1000, saddle)), saddle) < 0.06
 
 
-@pytest.mark.parametrize(("units", "grown"), [(None, 30), (15, 15)])
+@pytest.mark.parametrize(("units", "grown"), [(None, "40 ridge"), (15, "15 elliptical")])
 def test_a_new_region_gets_units_spare_or_reused_and_the_old_is_remembered(units, grown):
     away = np.array([3.0, 0.0])
 
@@ -291,9 +334,10 @@ def test_a_new_region_gets_units_spare_or_reused_and_the_old_is_remembered(units
 
     more, y = draw(1500, saddle)
     after, seen = jwnn.stream(2, units=units).update(X, Y).observe(more + away, y)
-    assert after.model.units == grown
+    assert grown in after.summary.model
     assert error(after, there, UNSEEN + away) < 0.1
-    assert error(after) < 0.35
+    assert error(after) < 0.2
+    assert error(after.update(*draw(1000, saddle)), saddle) < NOISE
     assert seen.outlier_probability[0] < 0.5
     assert (seen.upper - seen.lower)[0] > 5 * (seen.upper - seen.lower)[-1]
 
@@ -322,7 +366,7 @@ def test_a_fit_gets_no_worse_and_follows_a_shift_and_a_change(options):
     fitted = jwnn.fit(X[:300], Y[:300], validation=0, **options)
     for rows in (1, 10, 100):
         assert error(fitted.update(*draw(rows))) < 1.15 * error(fitted)
-    assert error(fitted.update(*draw(3000))) < 0.85 * error(fitted)
+    assert error(fitted.update(*draw(3000))) < 0.7 * error(fitted)
     assert error(
         fitted.update(*draw(500, lambda X: wave(X) + 5)), lambda X: wave(X) + 5
     ) < 1.5 * error(fitted)
@@ -414,4 +458,4 @@ def test_the_published_figures_are_beaten(data_folder):
         errors[case.name] += STREAMS.jwnn(STREAMS.problem(data_folder, case))[case.name].values()
     ratios = [np.mean(errors[name]) / figure for name, figure in STREAMS.published.items()]
     assert max(ratios) < 1
-    assert np.exp(np.log(ratios).mean()) < 0.75
+    assert np.exp(np.log(ratios).mean()) < 0.66

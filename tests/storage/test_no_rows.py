@@ -8,6 +8,7 @@ import pytest
 import scipy
 
 import jwnn
+from experiments import plants
 
 RNG = np.random.default_rng(0)
 X = np.c_[RNG.uniform(10, 20, (300, 2)), RNG.integers(30, size=300)]
@@ -49,3 +50,31 @@ def test_no_row_is_in_a_model_file_or_an_export(job, tmp_path):
     for table in (X, fitted.scaling.standard_x(X)):
         assert sum(value.tobytes() in program for value in table[:, 0]) < 30  # quantiles and ends
     assert jax.export.deserialize(program).in_avals[0].shape[1] == 3
+
+
+def readings_in(learner, path, columns):
+    """How many values of `columns` its file holds, in the user's units or in standard ones."""
+    jwnn.save(learner, path)
+    with np.load(path) as archive:
+        held = np.concatenate([archive[name] for name in archive if name != "header"], axis=None)
+    held = scipy.spatial.KDTree(held[np.abs(held) < 1e9, None])
+    scaling = learner.scaling
+    standard = np.hstack([scaling.standard_x(columns[:, :-1]), scaling.standard_y(columns[:, -1:])])
+    values = np.concatenate([columns, standard], axis=None)
+    return int((held.query(values[:, None])[0] < 1e-11).sum())
+
+
+def test_a_streams_file_holds_only_the_last_reading(tmp_path):
+    columns = np.c_[X[:, :2], Y]
+    assert readings_in(jwnn.stream(2).update(X[:9, :2], Y[:9]), tmp_path / "m.npz", columns) > 20
+    assert readings_in(jwnn.stream(2).update(X[:, :2], Y), tmp_path / "m.npz", columns) <= 2
+
+
+def test_a_plants_file_holds_only_its_state_and_its_ranges(tmp_path):
+    u, y, _ = plants.linear(np.random.default_rng(0), 600)
+    u += 0.01 * RNG.standard_normal(600)
+    plant = jwnn.identify(u[:300], y[:300], lags=2, input_lags=3, delay=0, units=0)
+    sample = plant.sample[:, 0] * plant.scaling.x_spread + plant.scaling.x_centre
+    assert abs(np.corrcoef(sample, u[:300])[0, 1]) < 0.3
+    assert readings_in(plant, tmp_path / "m.npz", np.c_[u, y]) <= 4
+    assert readings_in(plant.update(u[300:], y[300:]), tmp_path / "m.npz", np.c_[u, y]) <= 12

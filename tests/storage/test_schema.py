@@ -81,7 +81,7 @@ def test_every_field_of_a_result_is_in_its_predictor_or_its_learning_and_not_in_
         ("growth", ("predictor", "noise", "covariances", 0, "covariance"), np.ravel),
         ("growth", ("learning", "state", "trainer", "loss", "name"), "one-of"),
         ("stream", ("predictor", "inputs", "used", 0, "name"), "other"),
-        ("stream", ("learning", "state", "progress", "latest_rows", "x"), lambda a: a[1:]),
+        ("stream", ("learning", "state", "progress", "regions", "remote_moments"), lambda a: a[1:]),
         ("stream", ("learning", "state", "progress", "filter", "covariance"), np.complex64),
         ("narx", ("predictor", "terms", "members", 0, "parameters"), None),
         ("narx", ("learning", "state"), {"type": "classifier-learning"}),

@@ -21,9 +21,10 @@ from jwnn.data.spikes import spike_probability
 from jwnn.identification.ensemble import Group
 from jwnn.models.base import FIXED
 from jwnn.models.feedback.base import Feedback
+from jwnn.models.feedback.narx import Narx
 from jwnn.models.vector import Flat
 from jwnn.online import tracking
-from jwnn.online.change_detector import Measurement
+from jwnn.online.adaptation import TINY, Adaptation, Measurement
 from jwnn.online.plants import creep, ends
 from jwnn.online.tracking import Tracking
 from jwnn.trainers import Recursive
@@ -62,13 +63,15 @@ class Filters(Component):
         estimates = {"ends": ends.neutral(group), "member": group.params, "state": state}
         kinds = _kinds(estimates)
         level = np.eye(len(kinds))[kinds == "y_offset"]
-        one = tracking.start(np.eye(len(kinds)), np.ones(len(kinds)), level, noise / noise.max())
+        one = Tracking(
+            np.eye(len(kinds)), np.ones(len(kinds)), Adaptation.begin(level, noise / noise.max())
+        )
         own = one, creep.Memory.blank(len(noise))
         return cls(estimates, *jax.tree.map(lambda a: np.repeat([a], group.members, axis=0), own))
 
     def informed(self, noise: NDArray, rows: float) -> Self:
         """`blank` filters that have rehearsed as much as `rows` rows, made ready to learn."""
-        kinds, detector = _kinds(self.estimates), self.tracking.detector
+        kinds, adaptation = _kinds(self.estimates), self.tracking.adaptation
         count = int(np.sum(kinds != "state"))
         kinds, identity = kinds[:count], np.eye(count)
         information = np.linalg.inv(self.tracking.covariance[:, :count, :count]) - identity
@@ -82,10 +85,9 @@ class Filters(Component):
         order = self.estimates["state"].shape[1]
         covariance = np.pad(covariance + covariance.mT, ((0, 0), (0, order), (0, order))) / 2
         prior = np.pad(np.minimum(share / effect, most), ((0, 0), (0, order)))
-        noise = np.tile(noise, (len(prior), 1))
         fresh = [
-            tracking.start(*own, _SURE)
-            for own in zip(covariance, prior, detector.level, noise, strict=True)
+            Tracking(own, variances, Adaptation.begin(level, noise, _SURE))
+            for own, variances, level in zip(covariance, prior, adaptation.level, strict=True)
         ]
         return self.replace(tracking=jax.tree.map(lambda *arrays: np.stack(arrays), *fresh))
 
@@ -102,29 +104,31 @@ class Filters(Component):
             creep.Memory.blank(*self.memory.last.shape),
         )
 
-    def opened(self, variance: float) -> Self:
-        """With as much more variance in the parameters as gives the output this `variance`."""
-        covariance, prior = self.tracking.covariance, self.tracking.prior
-        added = prior * variance / np.maximum(self.tracking.detector.scope.max(1, keepdims=True), 1)
-        covariance = covariance + added[:, None] * np.eye(prior.shape[1])
-        return self.replace(tracking=self.tracking.replace(covariance=covariance))
+    def states(self, group: Group) -> NDArray:
+        """Those of the members that `as_group` gives."""
+        own, state = self.estimates["ends"], self.estimates["state"]
+        if not isinstance(group.model, Narx):
+            return state
+        return state * np.tile(own["y_gain"], group.lags) + np.tile(own["y_offset"], group.lags)
 
     @property
     def lost(self) -> NDArray:
         """Which members have run away."""
         arrays = self.estimates["state"], np.diagonal(self.tracking.covariance, 0, 1, 2) ** 2
         gains = self.estimates["ends"]["y_gain"]
-        return ~(np.abs(np.hstack([*arrays, gains])) < _LOST).all(1)
+        return ~(
+            np.abs(np.hstack([*arrays, gains, self.tracking.adaptation.noise**2])) < _LOST
+        ).all(1)
 
     def recovered(self, group: Group, noise: NDArray) -> Self:
         """With the `lost` members as they are in `group`, and fairly sure of that."""
         lost, fresh, prior = self.lost, self.blank(group, noise), self.tracking.prior
-        noise = np.maximum(np.tile(noise, (len(lost), 1)), 1e-6)
-        detector = fresh.tracking.detector.replace(noise=noise, usual=noise)
+        noise = np.clip(np.tile(noise, (len(lost), 1)), 1e-6, 1)
+        earlier = self.tracking.adaptation
+        kept = {"changes": earlier.changes, "stuck_rows": earlier.stuck_rows}
+        adaptation = fresh.tracking.adaptation.replace(noise=noise, **kept)
         covariance = fresh.tracking.covariance * prior[:, None] * 1e-2 * noise.min() ** 2
-        fresh = fresh.replace(
-            tracking=Tracking(covariance, prior, detector).counting_on(self.tracking)
-        )
+        fresh = fresh.replace(tracking=Tracking(covariance, prior, adaptation))
         return jax.tree.map(lambda new, old: np.where(lost, new.T, old.T).T, fresh, self)
 
     def as_group(self, like: Group) -> Group:
@@ -195,7 +199,7 @@ def _row(
     y: Array,
     rehearsal: Array,
 ) -> tuple[Array, Tracking, creep.Memory, Array]:
-    outputs, order, noise = model.outputs, model.order, tracked.detector.noise
+    outputs, order, noise = model.outputs, model.order, tracked.adaptation.noise
 
     def respond(theta: Array) -> tuple[Array, Array]:
         """The output, and then v."""
@@ -208,12 +212,14 @@ def _row(
     measured, real = ~jnp.isnan(y), rehearsal == 0
     error = jnp.where(measured, jnp.clip(y - predicted, -1e15, 1e15), 0)
     weights, ones = measured * jnp.where(real, 1, rehearsal), jnp.ones(outputs)
-    sample = Measurement(error * real, gradient, weights, ones, 0 * ones, ~real & measured)
+    # In a rehearsal, a variance too small to matter keeps rows from counting as signs of a change.
+    reading = jnp.where(real, jnp.nan_to_num(y), jnp.nan)
+    sample = Measurement(reading, error * real, gradient, weights, ones, ~real * TINY * ones)
     memory, crept = creep.believed(memory, error, noise, measured)
     rule = (
         creep.lenient(trainer, jnp.max(crept * jnp.abs(error) / noise)) if model.drives else trainer
     )
-    moved, tracked, variance = tracking.learn(rule, theta, tracked, sample)
+    moved, tracked, variance, weights, _ = tracking.learn(rule, theta, tracked, sample)
 
     gain, (output, v) = (
         flat.unflatten(moved)["ends"]["y_gain"],
@@ -223,23 +229,23 @@ def _row(
     if not model.drives:
         # A series is driven by its own errors. One that is not trusted leaves the state uncertain.
         spike = spike_probability(cast(Any, error / jnp.sqrt(noise**2 + variance)))
-        trust = measured * jnp.where(real, 1 - spike, 1)
+        trust = (weights > 0) * jnp.where(real, 1 - spike, 1)
         v += trust * jnp.where(measured, jnp.clip(y - output, -1e15, 1e15), 0) / gain
         by_all -= (trust / gain)[:, None] * gradient
         process_noise += jnp.pad((1 - trust) * (noise / gain) ** 2, (0, order - outputs))
 
     alone = jnp.zeros(())
     transition = model.advance(jnp.eye(order, len(theta), len(theta) - order), by_all, 0, alone)
-    covariance, detector = tracked.covariance, tracked.detector
+    covariance, adaptation = tracked.covariance, tracked.adaptation
     across = jnp.stack([dot(covariance, row) for row in transition])
     own = (across[:, None] * transition[None]).sum(-1)
     across = jnp.hstack([across[:, :-order], (own + own.T) / 2 + jnp.diag(process_noise)])
     covariance = jax.lax.dynamic_update_slice(covariance, across, (len(theta) - order, 0))
     covariance = jax.lax.dynamic_update_slice(covariance, across.T, (0, len(theta) - order))
-    steps = (detector.momentum[..., None, :] * transition).sum(-1)
-    detector = detector.replace(
-        momentum=jnp.concatenate([detector.momentum[..., :-order], steps], -1)
+    steps = (adaptation.momentum[..., None, :] * transition).sum(-1)
+    adaptation = adaptation.replace(
+        momentum=jnp.concatenate([adaptation.momentum[..., :-order], steps], -1)
     )
     theta = jnp.concatenate([moved[:-order], model.advance(moved[-order:], v, 0, alone)])
     found = jnp.stack([predicted, variance / noise**2])
-    return theta, tracked.replace(covariance=covariance, detector=detector), memory, found
+    return theta, tracked.replace(covariance=covariance, adaptation=adaptation), memory, found

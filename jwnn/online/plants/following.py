@@ -16,16 +16,15 @@ from jwnn.identification.batches import start
 from jwnn.identification.ensemble import Ensemble, interquartile_mean
 from jwnn.identification.records import LONGEST_BRIDGE
 from jwnn.identification.runner import Runner, is_wild
+from jwnn.online.adaptation import QUIET
 from jwnn.online.plants.filters import Chunk, Filters
 from jwnn.online.plants.predictor import Forecast, Predictor
-from jwnn.online.plants.reviews import JUDGED, PERIOD, Window, review
+from jwnn.online.plants.reviews import LONGEST_RUN, PERIOD, Evidence
 from jwnn.online.rows import Predictions
 from jwnn.scales import Learnt
 from jwnn.trainers import Recursive
 
-_OPENING = 4.0  # since few of the directions that are opened can mend a misfit
 _LARGEST = 1e12
-_SETTLING = 10  # samples beyond the fewest, so that noise or a spike does not decide the state
 
 
 class Learning(Component):
@@ -34,36 +33,40 @@ class Learning(Component):
     trainer: Recursive
     filters: tuple[Filters, ...]  # one for each group
     predictor: Predictor
-    rows: NDArray  # the latest: inputs, outputs, and each one's probability of a spike
+    evidence: Evidence
+    # Until the state is found, the rows to find it from. Then only the inputs that are part of it.
+    rows: NDArray
     error: NDArray  # of the plant's free runs on rows that it had not learnt
-    first_noise: NDArray  # the predictor's σ at the start
-    louder: NDArray  # the logarithm of its rise by the last review, which the bands follow at once
-    alarms: NDArray  # that most members had raised by then, for each output
-    changes: NDArray  # the same, less those that follow closely on another
-    calm: NDArray  # rows since the last alarm
+    noise: NDArray  # the predictor's σ at the last review
     since_review: int = 0
     has_state: bool = False
+
+    @classmethod
+    def blank(cls, ensemble: Ensemble, error: NDArray, noise: NDArray, floor: Any) -> Self:
+        members_noise = np.maximum(error, noise) if ensemble.inputs else noise
+        return cls(
+            Recursive(scale=Learnt(floor=floor)),
+            tuple(Filters.blank(group, members_noise) for group in ensemble.groups),
+            Predictor.begin(noise),
+            Evidence.none(ensemble),
+            np.full((ensemble.reach + LONGEST_BRIDGE, ensemble.inputs + ensemble.outputs), np.nan),
+            error,
+            noise,
+        )
 
     def verify(self, ensemble: Ensemble) -> None:
         """Raise unless its arrays are shaped like those of a new start for `ensemble`."""
         one = np.ones(ensemble.outputs)
-        filters = tuple(Filters.blank(group, one) for group in ensemble.groups)
-        rows = np.ones((JUDGED + ensemble.reach, ensemble.inputs + 2 * ensemble.outputs))
-        like = Learning(
-            self.trainer, filters, Predictor.begin(one), rows, one, one, one, one, one, one
-        )
+        like = self.blank(ensemble, one, one, 1.0).replace(trainer=self.trainer)
         verify_shapes("stream", self, like)
-        if any(
-            np.asarray(a).dtype != float for a in jax.tree.leaves((self.filters, self.predictor))
-        ):
+        arrays = jax.tree.leaves((self.filters, self.predictor))
+        if any(np.asarray(array).dtype != float for array in arrays):
             raise ValueError("its stream is not in float64")
 
-    def counting_changes(self) -> Self:
-        each = np.concatenate([own.tracking.detector.alarms for own in self.filters])
-        alarms = np.sort(each, axis=0)[(len(each) - 1) // 2]
-        raised = alarms > self.alarms
-        changes = self.changes + (raised & (self.calm >= JUDGED))
-        return self.replace(alarms=alarms, changes=changes, calm=(self.calm + PERIOD) * ~raised)
+    def of_most_members(self, name: str) -> NDArray:
+        """The median of a figure in their adaptations, for each output."""
+        each = np.concatenate([getattr(own.tracking.adaptation, name) for own in self.filters])
+        return np.sort(each, axis=0)[(len(each) - 1) // 2]
 
 
 class Follower(NamedTuple):
@@ -77,28 +80,13 @@ class Follower(NamedTuple):
         cls, runner: Runner, sample: NDArray, rows_used: int, error: NDArray, floor: Any
     ) -> Self:
         """From a plant that was trained on `rows_used` rows like those of `sample`."""
-        ensemble = runner.ensemble
-        middle = runner.output_range.mean(0)[None]
+        ensemble, middle = runner.ensemble, runner.output_range.mean(0)[None]
         noise = np.maximum(runner.forecast_errors.half_width(np.ones(1), middle, 0.68)[0], floor)
-        members_noise = np.maximum(error, noise) if ensemble.inputs else noise
-        filters = tuple(Filters.blank(group, members_noise) for group in ensemble.groups)
-        rows = np.full((JUDGED + ensemble.reach, sample.shape[1] + ensemble.outputs), np.nan)
-        trainer, none = Recursive(scale=Learnt(floor=floor)), np.zeros(len(noise))
-        counts = none, none, none + 2 * JUDGED
-        learning = Learning(
-            trainer, filters, Predictor.begin(noise), rows, error, noise, none, *counts
-        )
-        rehearsed = cls(runner, learning).learn(
-            sample.astype(float), max(rows_used / len(sample), 1)
-        )
-        filters = tuple(
-            own.informed(members_noise, rows_used) for own in rehearsed[0].learning.filters
-        )
+        learning, weight = Learning.blank(ensemble, error, noise, floor), rows_used / len(sample)
+        rehearsed = cls(runner, learning).learn(sample.astype(float), max(weight, 1))[0].learning
+        noise = np.maximum(error, noise) if ensemble.inputs else noise
+        filters = tuple(own.informed(noise, rows_used) for own in rehearsed.filters)
         return cls(runner, learning.replace(filters=filters))
-
-    def after_rows(self, rows: NDArray) -> Self:
-        """As if these, which it has learnt already, had been its latest rows."""
-        return self._remembering(rows, Predictions.unknown(len(rows), self.runner.ensemble.outputs))
 
     def learn(self, rows: NDArray, rehearsal: float = 0.0) -> tuple[Self, Predictions]:
         """`rows` holds inputs and outputs. Also gives what was said of each beforehand."""
@@ -107,7 +95,7 @@ class Follower(NamedTuple):
         while done < len(rows):
             room = PERIOD - follower.learning.since_review % PERIOD
             follower, found = follower._some(rows[done : done + room], rehearsal)
-            follower = follower._remembering(rows[done : done + found.rows], found)
+            follower = follower.remembering(rows[done : done + found.rows])
             seen.append(found)
             done += found.rows
             follower = follower._with(since_review=(PERIOD - room + found.rows) % PERIOD)
@@ -115,36 +103,59 @@ class Follower(NamedTuple):
                 follower = follower._reviewed()
         return follower, Predictions.joined(seen)
 
+    def remembering(self, rows: NDArray) -> Self:
+        """With these as its latest rows."""
+        kept, ensemble = self.learning.rows, self.runner.ensemble
+        kept = np.vstack([kept, rows])[-len(kept) :]
+        if self.learning.has_state:  # so it matters only where the gaps were
+            state = np.arange(len(kept))[:, None] >= len(kept) - ensemble.span
+            state = state & (np.arange(kept.shape[1]) < ensemble.inputs)
+            kept = np.where(state | np.isnan(kept), kept, 0)
+        return self._with(rows=kept)
+
     def _some(self, rows: NDArray, rehearsal: float) -> tuple[Self, Predictions]:
         """As many of `rows` as are alike in whether they can be predicted."""
         ensemble, past = self.runner.ensemble, len(self.learning.rows)
-        u, y, _, live = self._window(rows)
-        run = np.minimum(age(live) + 1, ensemble.warmup)
-        counts = np.append(0, np.cumsum(np.isfinite(y).any(1)))
-        measured = counts[1:] - counts[np.arange(1, len(counts)) - run]
-        settled = run >= min(ensemble.history + _SETTLING, ensemble.warmup)
-        settled &= age(live) >= ensemble.lead + ensemble.history - 1
-        can_start = (settled & (measured >= ensemble.history))[past - 1 : -1] & live[past:]
+        u, y = np.hsplit(np.vstack([self.learning.rows, rows]), [ensemble.inputs])
+        if ensemble.inputs:
+            live = (np.isfinite(u) & ~is_wild(u, self.runner.input_range)).all(1)
+        else:  # with no input, it cannot run far on its own
+            missing = np.isnan(y).all(1)
+            live = (age(missing) < LONGEST_BRIDGE) & (np.cumsum(~missing) > 0)
+        can_start = self.runner.can_start(live, y)[past - 1 : -1] & live[past:]
         if not (live[past] if self.learning.has_state else can_start[0]):
             count = int(np.append(can_start[1:], True).argmax()) + 1
-            return self._with(has_state=False), Predictions.unknown(count, ensemble.outputs)
+            evidence = self.learning.evidence.passing(self.runner, u[past - 1 : past + count])
+            follower = self._with(has_state=False, evidence=evidence)
+            return follower, Predictions.unknown(count, ensemble.outputs)
         u = np.where(live[:, None], u, np.nan)
         follower = self if self.learning.has_state else self._placed(u[:past], y[:past])
         count = int(np.append(live[past:], False).argmin())
         own = slice(past, past + count)
         recent = lagged(u[past - ensemble.span + 1 :], range(ensemble.span))[ensemble.span - 1 :]
-        recent, y = (
-            np.pad(part, ((0, PERIOD - count), (0, 0))) for part in (recent[:count], y[own])
+        padded = (np.pad(part, ((0, PERIOD - count), (0, 0))) for part in (recent[:count], y[own]))
+        follower, seen = follower._filtered(Chunk(next(padded), next(padded), count, rehearsal))
+        if rehearsal:
+            return follower, seen
+        trusted, learning = (
+            np.where(seen.outlier_probability < 0.5, y[own], np.nan),
+            follower.learning,
         )
-        return follower._filtered(Chunk(recent, y, count, float(rehearsal)))
+        evidence = learning.evidence.running(self.runner, u[own], trusted, learning.since_review)
+        return follower._with(evidence=evidence), seen
 
     def _placed(self, u: NDArray, y: NDArray) -> Self:
         ensemble, learning = self._challenger(), self.learning
         state = start(ensemble, u, y, np.array([len(y)]), self.runner.gate).states[0]
         states = np.split(state, np.cumsum(ensemble.sizes)[:-1])[1:]
-        filters = tuple(map(Filters.placed, learning.filters, ensemble.groups, states, strict=True))
-        predictor = learning.predictor.replace(recent=np.zeros_like(learning.predictor.recent))
-        return self._with(filters=filters, predictor=predictor, has_state=True)
+        return self._with(
+            filters=tuple(
+                map(Filters.placed, learning.filters, ensemble.groups, states, strict=True)
+            ),
+            predictor=learning.predictor.replace(recent=np.zeros_like(learning.predictor.recent)),
+            evidence=learning.evidence.replace(state=state, steps=0),
+            has_state=True,
+        )
 
     def _filtered(self, chunk: Chunk) -> tuple[Self, Predictions]:
         learning = self.learning
@@ -158,19 +169,27 @@ class Follower(NamedTuple):
         return self._with(filters=filters, predictor=predictor), seen
 
     def _reviewed(self) -> Self:
-        runner, learning = self.runner, self.learning.counting_changes()
-        louder = np.log(np.maximum(learning.predictor.noise / learning.first_noise, 1))
-        rise = louder - learning.louder
-        runner = runner._replace(forecast_errors=runner.forecast_errors.widened(rise, rise))
-        if learning.changes.any():
-            runner = runner._replace(forecast_errors=runner.forecast_errors.evened())
-        changed = bool(learning.calm.min() < 2 * JUDGED)
-        runner, error, misfit = review(
-            runner, learning.error, self._challenger(), self._window(), changed
+        runner, learning, challenger = self.runner, self.learning, self._challenger()
+        # The band of the next sample follows the predictor, and so do all those of a series.
+        noise, error = learning.predictor.noise, learning.error
+        rise, is_series = np.log(noise / learning.noise), not challenger.inputs
+        bands = runner.forecast_errors.widened(rise, rise * is_series)
+        bands = bands.evened() if learning.of_most_members("changes").any() else bands
+        if learning.of_most_members("noise").max() > 1:  # they explain nothing just now
+            challenger = runner.ensemble
+        changed = bool(learning.of_most_members("calm").min() < QUIET)
+        evidence = learning.evidence
+        if changed or is_series or evidence.steps >= LONGEST_RUN:
+            evidence = evidence.replace(state=self.state(), steps=0)
+        evidence, runner, error = evidence.reviewed(
+            runner._replace(forecast_errors=bands),
+            error * np.exp(rise * is_series),
+            challenger,
+            changed,
         )
-        filters = tuple(own.opened(_OPENING * misfit) for own in learning.filters)
-        follower = type(self)(runner, learning.replace(error=error, louder=louder, filters=filters))
-        return follower._recovered()
+        return type(self)(
+            runner, learning.replace(evidence=evidence, error=error, noise=noise)
+        )._recovered()
 
     def _recovered(self) -> Self:
         """A member that has lost its way starts again from its place in the plant."""
@@ -178,30 +197,19 @@ class Follower(NamedTuple):
         if not any(own.lost.any() for own, _ in pairs):
             return self
         filters = tuple(own.recovered(group, self.learning.error) for own, group in pairs)
-        return self._with(filters=filters, has_state=False)
+        return self._with(filters=filters, has_state=False, rows=np.nan * self.learning.rows)
 
     def _challenger(self) -> Ensemble:
         ensemble = self.runner.ensemble
         groups = map(Filters.as_group, self.learning.filters, ensemble.groups, strict=True)
         return ensemble.replace(groups=tuple(groups))
 
-    def _window(self, coming: NDArray | None = None) -> Window:
-        rows, ensemble = self.learning.rows, self.runner.ensemble
-        if coming is not None:
-            rows = np.vstack([rows, np.hstack([coming, np.nan * coming[:, ensemble.inputs :]])])
-        u, y, spikes = np.hsplit(rows, [ensemble.inputs, -ensemble.outputs])
-        if ensemble.inputs:
-            live = (np.isfinite(u) & ~is_wild(u, self.runner.input_range)).all(1)
-        else:  # with no input, it cannot run far on its own
-            missing = np.isnan(y).all(1)
-            live = (age(missing) < LONGEST_BRIDGE) & (np.cumsum(~missing) > 0)
-        return Window(u, y, spikes, live)
-
-    def _remembering(self, rows: NDArray, seen: Predictions) -> Self:
-        kept = self.learning.rows
-        return self._with(
-            rows=np.vstack([kept, np.hstack([rows, seen.outlier_probability])])[-len(kept) :].copy()
-        )
+    def state(self) -> NDArray:
+        """The challenger's, as the filters have it."""
+        ensemble = self.runner.ensemble
+        inputs = self.learning.rows[::-1, : ensemble.inputs][: ensemble.span - 1]
+        states = map(Filters.states, self.learning.filters, ensemble.groups, strict=True)
+        return np.nan_to_num(np.concatenate([inputs, *states], axis=None))
 
     def _with(self, **changes: object) -> Self:
         return self._replace(learning=self.learning.replace(**changes))

@@ -118,7 +118,7 @@ class Plant(Dynamics, Observer):
         if self.ensemble.structural:
             return self._filtered(self._standard_rows(rows))[0]
         with jax.enable_x64():
-            learning = self._follower().after_rows(self._standard_rows(rows)).learning
+            learning = self._follower().remembering(self._standard_rows(rows)).learning
         return self.replace(sample=None, learning=learning)
 
     def _learn(self, rows: NDArray, given: NDArray) -> tuple[Self, Predictions]:
@@ -137,7 +137,8 @@ class Plant(Dynamics, Observer):
             validation="the latest rows, before they were learnt",
             held_out_error=tuple((learning.error * self.scaling.y_spread).tolist()),
             linear_error=None,
-            changes=tuple(map(round, learning.changes)),
+            changes=tuple(map(round, learning.of_most_members("changes"))),
+            stuck_rows=tuple(map(round, learning.predictor.tracking.adaptation.stuck_rows)),
         )
         after = self.replace(**runner._asdict(), summary=summary, sample=None, learning=learning)
         return after, seen

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from jwnn._support import compiling
 from jwnn._support.component import Component
 from jwnn.online import tracking
-from jwnn.online.change_detector import Measurement
+from jwnn.online.adaptation import Adaptation, Measurement
 from jwnn.online.errors import Innovations
 from jwnn.online.plants import creep
 from jwnn.online.rows import Predictions
@@ -43,7 +43,9 @@ class Predictor(Component):
     @classmethod
     def begin(cls, noise: NDArray) -> Self:
         zeros, prior = np.zeros((len(noise), _LAGS)), np.full(len(noise) * _LAGS, _PRIOR_VARIANCE)
-        tracked = tracking.start(np.diag(prior), prior, np.outer(0 * noise, prior), noise, 20)
+        adaptation = Adaptation.begin(np.outer(0 * noise, prior), noise, 1000)
+        adaptation = adaptation.replace(since=0 * noise + 20)
+        tracked = Tracking(np.diag(prior), prior, adaptation)
         return cls(
             zeros,
             zeros,
@@ -54,7 +56,7 @@ class Predictor(Component):
 
     @property
     def noise(self) -> NDArray:
-        return self.errors.calibration * self.tracking.detector.noise
+        return self.errors.calibration * self.tracking.adaptation.noise
 
     def advance(self, trainer: Recursive, rows: Forecast, count: int) -> tuple[Self, Predictions]:
         """Through the first `count` of `rows`. Call in float64."""
@@ -77,26 +79,27 @@ def _advance(
 def _row(
     trainer: Recursive, before: Predictor, y: Array, predicted: Array, noise_ratio: Array
 ) -> tuple[Predictor, Array]:
-    recent, detector = before.recent, before.tracking.detector
+    recent, adaptation = before.recent, before.tracking.adaptation
     lasting = (before.carry * recent).sum(1)
     measured = jnp.isfinite(y - predicted) & jnp.isfinite(noise_ratio)
     error = jnp.where(measured, jnp.clip(y - predicted - lasting, -1e15, 1e15), 0)
     weights, known = measured * 1.0, jnp.where(measured, noise_ratio, 1)
     gradient = (jnp.eye(len(y))[..., None] * recent).reshape(len(y), -1)
-    sample = Measurement(error, gradient, weights, known, 0 * known)
+    sample = Measurement(jnp.nan_to_num(y), error, gradient, weights, known, 0 * known)
     memory, crept = creep.believed(before.memory, lasting + error, before.noise * known, measured)
-    rule = creep.lenient(trainer, jnp.max(crept * jnp.abs(error) / (detector.noise * known)))
-    carry, tracked, _ = tracking.learn(rule, jnp.ravel(before.carry), before.tracking, sample)
-    errors, spike = before.errors.after(error, before.noise * known, weights, detector)
-    spike = jnp.where(crept, jnp.minimum(spike, 0.1), spike)
+    rule = creep.lenient(trainer, jnp.max(crept * jnp.abs(error) / (adaptation.noise * known)))
+    learnt = tracking.learn(rule, jnp.ravel(before.carry), before.tracking, sample)
+    errors, spike = before.errors.after(error, before.noise * known, learnt)
+    spike = jnp.where(crept & (y != adaptation.reading), jnp.minimum(spike, 0.1), spike)
+    spike = jnp.where(learnt.tracking.adaptation.is_stuck, 1, spike)
 
     largest = jnp.abs(recent).max(1)  # what stands in must not grow through a gap
     trust = weights * (1 - spike)
     newest = trust * (lasting + error) + (1 - trust) * jnp.clip(lasting, -largest, largest)
     after = Predictor(
-        carry.reshape(recent.shape),
+        learnt.theta.reshape(recent.shape),
         jnp.hstack([newest[:, None], recent[:, :-1]]),
-        tracked,
+        learnt.tracking,
         errors,
         memory,
     )

@@ -1,182 +1,111 @@
-"""Now and then the filters' members may replace the plant's, and its limits and bands catch up.
+"""Now and then the filters' members replace the plant's, and its limits and bands catch up.
 
-A filter keeps its state near the measurements, so it can drift into a model that is poor or
-unstable on its own without noticing. Only free runs over the latest rows can tell.
+A filter keeps its state near the measurements, so it cannot tell how its model does on its own.
+A free run beside it can, and only the errors of that run are kept.
 """
 
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jwnn.data.lags import age, drives, lagged, regress, runs, with_constant
-from jwnn.data.spikes import gate_for
-from jwnn.identification.batches import Started, roll, start
+from jwnn._support.component import Component
+from jwnn.identification.batches import roll
 from jwnn.identification.ensemble import Ensemble
-from jwnn.identification.plans import SERIES_HORIZON
-from jwnn.identification.runner import Runner
+from jwnn.identification.runner import Runner, is_wild
 
 PERIOD = 32  # rows from one review to the next
-JUDGED = 256  # the latest rows, on which ensembles are compared
-_ORIGINS = 128
-_FADING = 128  # rows, in which the weight of an error falls by e
+LONGEST_RUN = 256
 _QUICK, _SLOW = 0.2, 0.05  # the share of a review in the bands, after a change and otherwise
 _FAR_TOO_WIDE = 0.1  # squared errors, as a share of what the band allows for
-_CLEAR = 0.2  # of the squared errors
-_PROBE = 1024
-_WILD = 10.0  # times a range
+_PROBE, _DIVERGED = 512, 10.0  # steps, and times the range of the outputs
+_MOVES = 12  # of an input that is wild, after which it is taken to be real
 
 
-class Window(NamedTuple):
-    """The latest rows, oldest first, in standard units."""
+class Evidence(Component):
+    """What has been met since the last review, in standard units."""
 
-    u: NDArray
-    y: NDArray
-    spikes: NDArray  # the probability of one; NaN where a row was not judged
-    live: NDArray  # False where no lag may reach across
+    state: NDArray  # of the free run
+    steps: int  # since that began
+    errors: NDArray  # (2, PERIOD, outputs): its own, and the same over its band's; NaN for none
+    ranges: NDArray  # of the inputs and the outputs, side by side
+    wild_range: NDArray  # of the inputs
+    wild_moves: int = 0
 
-    @property
-    def trusted(self) -> NDArray:
-        return np.where(self.spikes < 0.5, self.y, np.nan)
+    @classmethod
+    def none(cls, ensemble: Ensemble) -> Self:
+        inputs, outputs = ensemble.inputs, ensemble.outputs
+        errors, ranges = (
+            np.full((2, PERIOD, outputs), np.nan),
+            np.full((2, inputs + outputs), np.nan),
+        )
+        return cls(np.zeros(sum(ensemble.sizes)), 0, errors, ranges, ranges[:, :inputs])
 
-    def started(self, runner: Runner, origins: NDArray) -> Started:
-        y = np.where(self.spikes > 0.5, np.nan, self.y)
-        u = np.where(self.live[:, None], self.u, np.nan)
-        return start(runner.ensemble, u, y, origins, runner.gate)
+    def running(self, runner: Runner, u: NDArray, trusted: NDArray, first: int) -> Self:
+        """Through rows of this period from the `first` on. Spikes are NaN in `trusted`."""
+        after = self.replace(ranges=_holding(self.ranges, np.hstack([u, trusted])))
+        if not runner.ensemble.inputs:
+            return after
+        (state,), (free,) = roll(runner.ensemble, self.state[None], u[None])
+        free, errors = np.clip(np.nan_to_num(free, nan=1e9), -1e9, 1e9), self.errors.copy()
+        band = runner.forecast_errors.half_width(np.full(len(u), LONGEST_RUN), free, 0.95) / 2.05
+        errors[:, first : first + len(u)] = trusted - free, (trusted - free) / band
+        return after.replace(state=state, steps=self.steps + len(u), errors=errors)
 
+    def passing(self, runner: Runner, u: NDArray) -> Self:
+        """Over inputs that are not learnt from, of which the first was passed before."""
+        moves = (is_wild(u, runner.input_range)[1:] & (np.abs(np.diff(u, axis=0)) > 0)).any(1)
+        wild_range = _holding(self.wild_range, u[1:][moves])
+        return self.replace(wild_range=wild_range, wild_moves=self.wild_moves + int(moves.sum()))
 
-class _Forecasts(NamedTuple):
-    """Each is (origins, steps) or (origins, steps, outputs)."""
-
-    rows: NDArray
-    predicted: NDArray
-    errors: NDArray  # NaN where there is nothing to compare
-
-
-class Review(NamedTuple):
-    runner: Runner
-    error: NDArray  # the RMSE of the plant's free runs on rows that it had not learnt
-    misfit: float = 0.0  # the variance in the challenger's errors that it ought to explain
-
-
-def review(
-    runner: Runner, error: NDArray, challenger: Ensemble, window: Window, changed: bool
-) -> Review:
-    runner = _with_limits(runner, window)
-    origins, steps = _origins(runner.ensemble, window)
-    if not len(origins):
-        return Review(runner, error)
-    rival = runner._replace(ensemble=challenger)
-    old, new = (_forecasts(one, window, origins, steps) for one in (runner, rival))
-    forecast_errors, error = _calibrated(
-        runner, error, old, len(window.y), _QUICK if changed else _SLOW
-    )
-    if _loss(new) < _loss(old):
-        reach = _reach(rival, window, origins[-1:])
-        bound = _WILD * np.abs(runner.output_range).max()
-        runner = rival if reach < bound or reach < _reach(runner, window, origins[-1:]) else runner
-    return Review(
-        runner._replace(forecast_errors=forecast_errors), error, _misfit(new, window, challenger)
-    )
-
-
-def _misfit(run: _Forecasts, window: Window, ensemble: Ensemble) -> float:
-    """What a linear correction, found on each half of a free run, takes off the other's errors.
-
-    Wrong dynamics show in brief, smooth errors after each move of the inputs. Sample by sample,
-    those look like a disturbance, but that does not answer the inputs alike in both halves.
-    """
-    if not ensemble.inputs or run.rows.size < JUDGED // 2:
-        return 0.0
-    rows, predicted, errors = (part[0, -JUDGED * 3 // 4 :] for part in run)
-    inputs = drives(window.u, ensemble.groups[0].delays, 2 * ensemble.inputs, rows)
-    X = with_constant(lagged(predicted, range(3)), inputs)
-    X /= np.fmax.reduce(np.abs(X), initial=1)  # so that the ridge holds however large they are
-    halves = np.array_split(np.arange(len(rows))[2:], 2)
-    left = [
-        errors[other] - X[other] @ regress(X[own], errors[own], 1e-7)
-        for own, other in (halves, halves[::-1])
-    ]
-    before = np.array([np.nansum(errors[half] ** 2, 0) for half in halves[::-1]])
-    gained = before - [np.nansum(own**2, 0) for own in left]
-    clear = (gained > _CLEAR * before).all(0)
-    return float(np.max(clear * gained.min(0) / len(halves[0])))
+    def reviewed(
+        self, runner: Runner, error: NDArray, challenger: Ensemble, changed: bool
+    ) -> tuple[Self, Runner, NDArray]:
+        """Also gives the next runner, and the RMSE of its free runs after `error`."""
+        runner, error = _calibrated(runner, error, self.errors, _QUICK if changed else _SLOW)
+        u, y = np.hsplit(self.ranges, [challenger.inputs])
+        is_real, outputs = self.wild_moves >= _MOVES, _holding(runner.output_range, y)
+        runner = runner._replace(
+            input_range=_holding(
+                runner.input_range, np.vstack([u, self.wild_range]) if is_real else u
+            ),
+            output_range=outputs,
+            gate=runner.gate
+            * np.fmax(np.ptp(outputs, axis=0) / np.ptp(runner.output_range, axis=0), 1),
+        )
+        rival = runner._replace(ensemble=challenger)
+        reach = _reach(rival, self.state)
+        if reach < _DIVERGED * np.abs(outputs).max() or reach < _reach(runner, self.state):
+            runner = rival
+        after = self.none(challenger).replace(state=self.state, steps=self.steps)
+        if not is_real and np.isnan(u).all():
+            after = after.replace(wild_range=self.wild_range, wild_moves=self.wild_moves)
+        return after, runner, error
 
 
-def _with_limits(runner: Runner, window: Window) -> Runner:
-    """A wild input counts once it has lasted, and a spike never does."""
-
-    def holding(limits: NDArray, values: NDArray) -> NDArray:
-        both = np.vstack([limits, values])
-        return np.stack([np.nanmin(both, 0), np.nanmax(both, 0)])
-
-    middle = np.sort(window.u[-PERIOD:], axis=0)[[PERIOD // 4, -PERIOD // 4]]
-    return runner._replace(
-        gate=np.fmax(runner.gate, gate_for(window.trusted)),
-        input_range=holding(runner.input_range, np.vstack([window.u[window.live], middle])),
-        output_range=holding(runner.output_range, window.trusted),
-    )
+def _holding(limits: NDArray, values: NDArray) -> NDArray:
+    both = np.vstack([limits, values])
+    return np.stack([np.fmin.reduce(both), np.fmax.reduce(both)])
 
 
-def _origins(ensemble: Ensemble, window: Window) -> tuple[NDArray, int]:
-    """Where the runs that judge an ensemble start, and how many steps they take."""
-    if not ensemble.inputs:
-        ages = age(window.live)
-        ready = ages[SERIES_HORIZON - 1 :] >= ensemble.warmup + SERIES_HORIZON - 1
-        ready &= np.isfinite(lagged(window.trusted, [1, 2])).all(1)[: len(ready)]
-        return np.flatnonzero(ready)[-_ORIGINS:], SERIES_HORIZON
-    for first, stop in runs(window.live)[::-1]:
-        origin = first + min(ensemble.reach, (stop - first) // 2)
-        if np.isfinite(window.y[first:origin]).any(1).sum() >= max(ensemble.history, 8):
-            return np.array([origin]), stop - origin
-    return np.zeros(0, int), 0
-
-
-def _forecasts(runner: Runner, window: Window, origins: NDArray, steps: int) -> _Forecasts:
-    rows = origins[:, None] + np.arange(steps)
-    started = window.started(runner, origins)
-    free = roll(runner.ensemble, started.states, window.u[rows])[1]
-    free = np.clip(
-        np.nan_to_num(runner.forecast_errors.corrected(free, started.errors), nan=1e9), -1e9, 1e9
-    )
-    return _Forecasts(rows, free, window.trusted[rows] - free)
-
-
-def _loss(forecasts: _Forecasts) -> float:
-    squares = forecasts.errors**2 * np.exp(forecasts.rows / _FADING)[..., None]
-    return np.log(np.nansum(squares, (0, 1)) + 1e-300).sum()
-
-
-def _reach(runner: Runner, window: Window, origin: NDArray) -> float:
-    """The largest output of a long free run on the latest inputs, over and over."""
-    states = window.started(runner, origin).states
-    u = window.u[window.live]
-    free = roll(runner.ensemble, states, u[None, np.arange(_PROBE) % len(u)])[1]
+def _reach(runner: Runner, state: NDArray) -> float:
+    """The largest output of a long free run on random steps within the range of the inputs."""
+    low, high = runner.input_range
+    steps = np.random.default_rng(0).uniform(low, high, (_PROBE // 8, len(low)))
+    free = roll(runner.ensemble, state[None], np.repeat(steps, 8, axis=0)[None])[1]
     return np.nan_to_num(np.abs(free).max(), nan=np.inf, posinf=np.inf)
 
 
-def _calibrated(
-    runner: Runner, error: NDArray, old: _Forecasts, rows: int, step_size: float
-) -> tuple:
-    """The bands and the RMSE, each moved towards the errors on the rows since the last review."""
-    forecast_errors, new = runner.forecast_errors, old.rows >= rows - PERIOD
-    horizons = (old.rows - old.rows[:, :1] + 1)[new]
-    errors, predicted = old.errors[new], old.predicted[new]
-    known = np.isfinite(errors)
-    squares = np.where(known, errors, 0) ** 2
-    standardised = np.minimum(
-        squares / (forecast_errors.half_width(horizons, predicted, 0.95) / 2.05) ** 2, 16
+def _calibrated(runner: Runner, error: NDArray, errors: NDArray, step_size: float) -> tuple:
+    """The far band and the RMSE, each moved towards these `errors`."""
+    count = np.isfinite(errors[0]).sum(0)
+    squares, standardised = (
+        np.nansum(errors[0] ** 2, 0),
+        np.nansum(np.minimum(errors[1] ** 2, 16), 0),
     )
-    far = forecast_errors.farness(horizons)[:, None]
-
-    def step(weights: NDArray) -> NDArray:
-        total = weights.sum(0)
-        mean = ((weights * standardised).sum(0) + 1e-3) / (total + 1e-3)
-        # After a change, a band can be so wide that small steps would take long to mend it.
-        change = step_size * (mean - 1) + np.minimum(np.log(mean / _FAR_TOO_WIDE), 0)
-        return change / 2 * total / (total + PERIOD / 8)
-
-    latest = squares.sum(0) / np.maximum(known.sum(0), 1)
-    share = np.where(latest < _FAR_TOO_WIDE * error**2, 2 * step_size, step_size)
-    error = np.sqrt(error**2 + share * known.sum(0) / max(len(known), PERIOD) * (latest - error**2))
-    return forecast_errors.widened(step(known * (1 - far)), step(known * far)), error
+    mean, latest = (standardised + 1e-3) / (count + 1e-3), squares / np.maximum(count, 1)
+    # After a change, a band can be so wide that small steps would take long to mend it.
+    change = step_size * (mean - 1) + np.minimum(np.log(mean / _FAR_TOO_WIDE), 0)
+    share = np.where(latest < _FAR_TOO_WIDE * error**2, 2 * step_size, step_size) * count / PERIOD
+    bands = runner.forecast_errors.widened(0 * change, change / 2 * count / PERIOD)
+    return runner._replace(forecast_errors=bands), np.sqrt(error**2 + share * (latest - error**2))

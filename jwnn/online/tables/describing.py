@@ -17,10 +17,10 @@ from jwnn.regression.summary import FitSummary, importance, shuffled_changes
 def uncertainty_of(learner: Learner) -> StreamUncertainty:
     """The same figures as the compiled step gives `observe`, for rows that are only asked about."""
     model, params, _, _, state = learner
-    first = state.origin.first_rows if state.origin else None
+    first = state.origin.first_values if state.origin else None
     unknown = first is not None and len(first) < FEWEST_FOR_INTERVALS
     return StreamUncertainty(
-        state.errors.noises(state.tracking.detector),
+        state.errors.noises(state.tracking.adaptation),
         (Posterior(model, params, np.asarray(state.covariance)),),
         state.places.anchors.T,
         state.places.reach,
@@ -30,7 +30,7 @@ def uncertainty_of(learner: Learner) -> StreamUncertainty:
 
 def summarise(learner: Learner, inputs: Columns, before: FitSummary) -> FitSummary:
     model, params, _, scaling, state = learner
-    errors, detector, anchors = state.errors, state.tracking.detector, state.places.anchors.T
+    errors, adaptation, anchors = state.errors, state.tracking.adaptation, state.places.anchors.T
     rng = np.random.default_rng(0)
     shares = importance(
         shuffled_changes(rng.choice(anchors, 256), inputs, partial(predict, model, params))
@@ -48,8 +48,9 @@ def summarise(learner: Learner, inputs: Columns, before: FitSummary) -> FitSumma
         linear_error=None,
         overall_error=None,
         outliers_total=None,
-        noise=tuple((errors.calibration * detector.noise * scaling.y_spread).tolist()),
+        noise=tuple((errors.calibration * adaptation.noise * scaling.y_spread).tolist()),
         outliers=tuple(map(round, errors.outliers)),
         importance=shares,
-        changes=tuple(map(round, detector.alarms)),
+        changes=tuple(map(round, adaptation.changes)),
+        stuck_rows=tuple(map(round, adaptation.stuck_rows)),
     )

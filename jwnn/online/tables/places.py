@@ -1,4 +1,4 @@
-"""Where a stream's inputs have been, and moving a unit when they go somewhere new."""
+"""Where a stream's inputs have been, and where they have lately gone beyond that."""
 
 from typing import Any, Self
 
@@ -8,58 +8,57 @@ from numpy.typing import NDArray
 
 from jwnn._support.component import Component
 from jwnn._support.shapes import Sample, Scalar
+from jwnn.online.adaptation import PATIENCE
 
-WILD = 6.0  # a row this remote is not learnt from until many others have followed it
-_WILD_PATIENCE = 90
-_VOTES = 3.0
-_VOTE_SLACK = 0.15
+WILD = 6.0  # a row this remote teaches nothing, and does not count in the errors
+_SLACK = 0.1  # the share of rows that may be remote in any stream
+_VOTES, _YOUTH = 24.0, 200.0  # rows
 
 
 class Places(Component):
-    """One anchor for each unit. A row further than `reach` from all of them is in a new place."""
+    """A row further than `reach` from all the anchors is in a new place."""
 
-    anchors: Any  # (inputs, units)
-    ages: Any  # (units,): how many others were placed after each
+    anchors: Any  # (inputs, anchors)
     reach: Any
-    width: Any  # of a new unit
-    room: Any = 0.0  # for how many more units
-    votes: Any = 0.0  # for a new unit: a cumulative sum over rows that are new and badly predicted
+    moments: Any  # (3, inputs): the count, the mean and the sum of squares of recent remote rows
+    votes: Any = 0.0  # for a move there: a cumulative sum over those rows
     extreme: Any = 0.0  # the largest size of an input in the last row
 
     @classmethod
-    def covering(cls, X: NDArray, anchors: NDArray, width: float) -> Self:
+    def covering(cls, X: NDArray, anchors: NDArray) -> Self:
         nearest = np.linalg.norm(X[:, None] - anchors, axis=2).min(1)
-        reach = max(1.1 * np.quantile(nearest, 0.99), 0.6 * width)
-        return cls(anchors.T, np.full(len(anchors), len(anchors), float), reach, width)
-
-    def with_room(self) -> Self:
-        return self.replace(room=float(len(self.ages)))
-
-    def widened(self, more: int) -> Self:
-        """With anchors for `more` units, which for now lie on the last."""
-        anchors = np.pad(self.anchors, ((0, 0), (0, more)), "edge")
-        return self.replace(anchors=anchors, ages=np.pad(self.ages, (0, more), "maximum"), room=0.0)
+        return cls(anchors.T, max(1.3 * np.quantile(nearest, 0.99), 0.8), np.zeros((3, X.shape[1])))
 
     def remoteness(self, x: Sample) -> Scalar:
         nearest = ((x[:, None] - self.anchors) ** 2).sum(0).min()
         return jnp.maximum(jnp.sqrt(nearest) - self.reach, 0)
 
-    def after(self, x: Sample, remoteness: Scalar, missed: Scalar, used: Scalar) -> Self:
+    def after(self, x: Sample, remoteness: Scalar, used: Scalar, seen: Scalar) -> Self:
+        """A stream that has `seen` few rows knows little of its inputs, and is quick to move."""
         extreme = jnp.abs(x).max()
         # A wild input may be a fault: it must go on for long, and not be stuck at one value.
-        wild_vote = (extreme != self.extreme) * (_VOTE_SLACK + _VOTES / _WILD_PATIENCE)
-        vote = jnp.where(remoteness < WILD, (remoteness > 0) & missed, wild_vote)
-        votes = jnp.maximum(self.votes + used * (vote - _VOTE_SLACK), 0)
-        return self.replace(votes=votes, extreme=jnp.where(used, extreme, self.extreme))
+        wild_vote = (extreme != self.extreme) * (_SLACK + _VOTES / PATIENCE)
+        vote = used * jnp.where(remoteness < WILD, remoteness > 0, wild_vote)
+        vote *= jnp.clip(_YOUTH / (seen + 1) * (remoteness > 1), 1, 4)
+        votes = jnp.maximum(self.votes + vote - used * _SLACK, 0)
+        count, mean, squares = self.moments * (self.votes > 0)
+        away = jnp.where(vote > 0, x - mean, 0)
+        count += vote > 0
+        moved = away / jnp.maximum(count, 1)
+        return self.replace(
+            moments=jnp.stack([count, mean + moved, squares + away * (away - moved)]),
+            votes=votes,
+            extreme=jnp.where(used, extreme, self.extreme),
+        )
 
     @property
-    def want_a_unit(self) -> Any:
+    def have_moved(self) -> Any:
         return self.votes > _VOTES
 
-    def moved(self, unit: int, x: NDArray) -> Self:
-        chosen = np.arange(len(self.ages)) == unit
-        anchors, ages = (
-            np.where(chosen, x[:, None], self.anchors),
-            np.where(chosen, 0, self.ages + 1),
-        )
-        return self.replace(anchors=anchors, ages=ages, votes=0.0)
+    def drawn(self, rng: np.random.Generator, count: int, wider: float) -> tuple[NDArray, NDArray]:
+        """Inputs like those of the old places, and of the new one if it turns out `wider`."""
+        rows, mean, squares = self.moments
+        noise = np.clip(rng.standard_normal((2, count, len(mean))), -2, 2)
+        jitter = np.minimum(self.anchors.std(1), self.reach / len(mean) ** 0.5)
+        old = rng.choice(self.anchors.T, count) + jitter * noise[0]
+        return old, mean + wider * np.sqrt(squares / np.maximum(rows, 1)) * noise[1]

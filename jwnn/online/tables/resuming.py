@@ -7,24 +7,23 @@ from numpy.typing import NDArray
 from jwnn._support import compiling
 from jwnn._support.shapes import Params
 from jwnn._support.trees import cast_floats
-from jwnn.data.dataset import TableSize
 from jwnn.data.scaling import Scaling
-from jwnn.models import Elliptical, Linear, Model, Network, Probabilities, Sum
+from jwnn.models import Linear, Model, Network, Probabilities, Sum
 from jwnn.models.base import FIXED
 from jwnn.models.frozen import Frozen
 from jwnn.models.predicting import in_chunks
 from jwnn.models.vector import Flat
 from jwnn.noise.mixture import Mixture
-from jwnn.online import tracking
+from jwnn.online.adaptation import Adaptation
 from jwnn.online.errors import Innovations
-from jwnn.online.tables import warm_up as warming
-from jwnn.online.tables.growing import MOST_TRACKED, movable_units
+from jwnn.online.tables import starting
 from jwnn.online.tables.state import Learner, Origin, StreamState
+from jwnn.online.tracking import Tracking
 from jwnn.regression.result import Regression
 from jwnn.scales import Fixed, Learnt
-from jwnn.selection.defaults import choose_model
 from jwnn.trainers import Recursive, Trainer
 
+MOST_TRACKED = 1000  # parameters of a fit that go on being trained
 _CAUTION = 0.1  # the most variance that a batch fit leaves to a parameter, in σ²
 
 
@@ -66,7 +65,7 @@ def as_learner(fitted: Regression) -> Learner:
             fitted.output_shape,
         )
     if flat.physical().any():  # no network may ever take the place of the user's own formula
-        return learner._replace(state=learner.state.replace(origin=None))
+        return learner.changing(origin=None)
     return learner
 
 
@@ -82,14 +81,16 @@ def resume(
     """`sample` holds inputs like those that were trained on, in standard units."""
     model, params, covariance = trained
     targets, seen = len(noise), errors.rows_used
-    top = choose_model(None, None, TableSize(0, sample.shape[1], targets))
-    top_params, places = warming.placed(top, sample, output_shape, seed=0)
+    top = starting.default_model(sample.shape[1])
+    own = model if isinstance(model, Network | Linear) else top
+    if isinstance(model, Probabilities):
+        origin = Origin(Probabilities(top), trainer, 0, output_shape)
+    else:
+        origin = Origin(own, Recursive(loss=trainer.loss), 0, output_shape)
+    top_params, places = starting.placed(top, sample, output_shape, seed=0)
     if covariance is None:
         model, params = _on_top(model, params, top, top_params)
-        places = places.with_room()
-    elif units := movable_units(model):
-        places = warming.placed(Elliptical(units=units), sample, (), seed=0)[1]
-    prior = warming.prior_variances(model, params, trainer)
+    prior = starting.prior_variances(model, params, trainer)
     if covariance is None:
         # As if the top had been trained too, and had found nothing left to explain.
         arguments = cast_floats((model, params), np.float64)
@@ -97,29 +98,37 @@ def resume(
         scaled = np.nan_to_num(scaled).reshape(-1, len(prior))
         covariance = np.linalg.inv(np.diag(1 / prior) + seen / len(sample) * scaled.T @ scaled)
         covariance = _cautious(model, params, covariance, noise)
-    tracked = tracking.start(covariance, prior, warming.levels(model, params, targets), noise, seen)
-    if isinstance(model, Probabilities):
-        again = Origin(Probabilities(top), trainer, None, 0, output_shape)
-    else:
-        own = model if isinstance(model, Network | Linear) else top
-        again = Origin(own, Recursive(loss=trainer.loss), None, 0, output_shape)
-    state = StreamState.begin(tracked, places, errors, again)
+    adaptation = Adaptation.begin(starting.levels(model, params, targets), noise, seen)
+    state = StreamState(Tracking(covariance, prior, adaptation), places, errors, origin=origin)
     return Learner(model, params, trainer, scaling, state)
+
+
+def with_new_top(learner: Learner, sample: NDArray) -> Learner | None:
+    """If it holds a fit fixed: that fit, under an untrained top for inputs like `sample`."""
+    model, params, trainer, scaling, state = learner
+    is_labels = isinstance(model, Probabilities)
+    inner, own = (model.scores, params["scores"]) if is_labels else (model, params)  # type: ignore[attr-defined]
+    if not (isinstance(inner, Sum) and isinstance(inner.parts[0], Frozen) and state.origin):
+        return None
+    fit = inner.parts[0].inner, own[0][FIXED]
+    fit = (Probabilities(fit[0]), params | {"scores": fit[1]}) if is_labels else fit
+    errors, noise = state.errors.replace(rows_used=0.0), np.asarray(state.tracking.adaptation.noise)
+    return resume((*fit, None), trainer, scaling, sample, errors, noise, state.origin.output_shape)
 
 
 def _cautious(model: Model, params: Params, covariance: NDArray, noise: NDArray) -> NDArray:
     """A batch fit's covariance allows long steps in directions that look flat, but are so only to
     first order. The fit has left errors of the size of σ, so no longer step is needed."""
-    return tracking.pinned(
-        covariance, ~Flat(model, params).physical() / (_CAUTION * noise.min() ** 2)
-    )
+    precision = ~Flat(model, params).physical() / (_CAUTION * noise.min() ** 2)
+    pinned = np.linalg.solve(np.eye(len(precision)) + covariance * precision, covariance)
+    return (pinned + pinned.T) / 2  # (P⁻¹ + diag(precision))⁻¹, where P may be singular
 
 
 def _on_top(model: Model, params: Params, top: Model, own: Params) -> tuple[Model, Params]:
     if isinstance(model, Probabilities):
         scores, inner = _on_top(model.scores, params["scores"], top, own)
         return Probabilities(scores), params | {"scores": inner}
-    return Sum((Frozen(model), top)), ({"gain": np.ones_like(own["bias"]), FIXED: params}, own)
+    return Sum((Frozen(model), top)), ({"gain": np.ones_like(own[-1]["bias"]), FIXED: params}, own)
 
 
 @compiling.jit

@@ -6,8 +6,7 @@ a stream is cut into calls. A call costs little, since the learner travels as tw
 
 import math
 from collections.abc import Callable
-from enum import IntEnum
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -18,25 +17,18 @@ from jax import Array
 from jwnn._support import compiling
 from jwnn._support.products import LANES, dot
 from jwnn.loop import is_fusable
-from jwnn.models.base import Model
+from jwnn.models import Model, Probabilities
 from jwnn.models.vector import Flat
 from jwnn.online import tracking
-from jwnn.online.change_detector import Measurement
+from jwnn.online.adaptation import Measurement
 from jwnn.online.rows import Batch, Predictions
 from jwnn.online.tables.places import WILD
-from jwnn.online.tables.state import LATEST, Learner
+from jwnn.online.tables.state import Learner
 from jwnn.trainers import Recursive
 
-_NOISY = 3.0
+_SURELY_WRONG = 0.7  # of the worst Brier score
+_LOST_NOISE = 10.0  # in standard units
 ROWS = 128  # in one call, at most
-
-
-class Halt(IntEnum):
-    """Why a call stopped after a row: something is due that the program cannot do."""
-
-    NONE = 0
-    GROW = 1
-    ALARM = 2
 
 
 class Packed(NamedTuple):
@@ -51,14 +43,16 @@ class Packed(NamedTuple):
     @classmethod
     def of(cls, learner: Learner) -> Self:
         """Without its origin. Call in float64."""
-        rest, covariance = _split(learner._replace(state=learner.state.replace(origin=None)))
+        rest, covariance = _split(learner.changing(origin=None))
         leaves, structure = jax.tree.flatten(rest)
         layout = _Layout(structure, tuple(map(np.shape, leaves)))
         vector = np.concatenate([np.ravel(leaf) for leaf in leaves], dtype=float)
         arrays = jax.device_put(
             (vector, np.pad(np.asarray(covariance, float), (0, -len(covariance) % LANES)))
         )
-        program = _program(layout, is_fusable(learner.model, learner.trainer))
+        program = _program(
+            layout, is_fusable(learner.model, learner.trainer), bool(learner.state.origin)
+        )
         settings = _Settings(learner.model, learner.trainer, learner.state.errors.mixture.degrees)
         return cls(program, layout, settings, *arrays)
 
@@ -68,8 +62,11 @@ class Packed(NamedTuple):
         learner = _join(rest, np.asarray(self.covariance)[:size, :size])
         return learner._replace(model=self.settings.model, trainer=self.settings.trainer)
 
-    def advance(self, rows: Batch) -> tuple[Packed, Predictions, Halt]:
-        """Learn the first few of `rows`, and predict each that it gets to. Call in float64."""
+    def advance(self, rows: Batch) -> tuple[Packed, Predictions, bool]:
+        """Learn the first few of `rows`, and predict each that it gets to. Call in float64.
+
+        Also says whether it has stopped since the learner must move.
+        """
         # Each argument costs microseconds, so rows travel as one table, with their count below.
         rows = rows[:ROWS] if len(rows) > ROWS else rows
         count, inputs = len(rows), rows.X.shape[1]
@@ -82,7 +79,7 @@ class Packed(NamedTuple):
         return (
             Packed(*self[:3], vector, covariance),
             Predictions(*seen[: int(done)].swapaxes(0, 1)),
-            halt,
+            bool(halt),
         )
 
 
@@ -117,21 +114,22 @@ def _join(learner: Learner, covariance: Any) -> Learner:
 
 
 @lru_cache(maxsize=64)
-def _program(layout: _Layout, fuse: bool) -> Callable[..., Any]:
+def _program(layout: _Layout, fuse: bool, may_restart: bool) -> Callable[..., Any]:
     def stream_rows(vector: Array, covariance: Array, table: Array) -> tuple[Array, Array, Array]:
         learner = _join(layout.unravel(vector), covariance)
         flat = Flat(learner.model, learner.params)
         widths = len(learner.scaling.x_centre), len(learner.scaling.y_centre)
 
         def unfinished(carry: tuple) -> Array:
-            return (carry[0] < table[ROWS, 0].astype(jnp.int32)) & (carry[1] == Halt.NONE)
+            return (carry[0] < table[ROWS, 0].astype(jnp.int32)) & (carry[1] == 0)
 
         def next_row(carry: tuple) -> tuple:
             index, _, theta, state, seen = carry
             now = learner._replace(state=state)
             x, y, (weight,) = jax.lax.split(table[index], (*widths, 1))
-            theta, state, found, halt = _row(now, flat, theta, Batch(x, y, weight))
-            return index + 1, halt, theta, state, seen.at[index].set(found)
+            theta, state, found = _row(now, flat, theta, Batch(x, y, weight))
+            halt = state.places.have_moved | (may_restart & is_lost(now._replace(state=state)))
+            return index + 1, halt.astype(jnp.int32), theta, state, seen.at[index].set(found)
 
         seen = jnp.zeros((ROWS + 1, 3, len(learner.scaling.y_centre)))
         start = jnp.int32(0), jnp.int32(0), flat.flatten(learner.params), learner.state, seen
@@ -147,46 +145,44 @@ def _program(layout: _Layout, fuse: bool) -> Callable[..., Any]:
     return compiling.outermost(program, fuse=fuse)
 
 
-def _row(learner: Learner, flat: Flat, theta: Array, row: Batch) -> tuple[Array, Any, Array, Array]:
+def is_lost(learner: Learner) -> Any:
+    """Whether the errors have left the scaling far behind, as after a start at rest."""
+    adaptation = learner.state.tracking.adaptation
+    if isinstance(learner.model, Probabilities):  # which has no gradient where it is sure and wrong
+        return adaptation.recent.square.sum() > _SURELY_WRONG * min(len(adaptation.noise), 2)
+    centre, spread = learner.scaling.y_centre, learner.scaling.y_spread
+    wakes = (spread <= 1e-9 * abs(centre) + 1e-300) & (abs(adaptation.reading) > 1e6)
+    return ((adaptation.noise > _LOST_NOISE) | (wakes & (adaptation.reading < 1e301))).any()
+
+
+def _row(learner: Learner, flat: Flat, theta: Array, row: Batch) -> tuple[Array, Any, Array]:
     _, _, trainer, scaling, state = learner
-    places, errors, detector = state.places, state.errors, state.tracking.detector
-    x, y = scaling.standard_x(row.X), scaling.standard_y(row.y)
+    places, errors, adaptation = state.places, state.errors, state.tracking.adaptation
+    x, y = scaling.standard_x(row.X), jnp.clip(scaling.standard_y(row.y), -1e300, 1e300)
     predicted, jacobian = flat.linearize(theta, x)
     known = jnp.isfinite(x.sum() + predicted.sum() + dot(jacobian.ravel(), jacobian.ravel()))
     measured = known & ~jnp.isnan(y)
     weighing, weight = state.weighing.after(row.weights * measured.any())
-    weights = jnp.where(measured, weight, 0)
     error = jnp.where(measured, jnp.clip(y - predicted, -1e15, 1e15), 0)
     remoteness = jnp.where(known, places.remoteness(x), 0)
-    noise_ratio = jnp.where(known, errors.noise_ratio(x, predicted, detector), 1)
+    noise_ratio = jnp.where(known, errors.noise_ratio(x, predicted, adaptation), 1)
 
     # Beyond the data, y may move by half its spread for each spread of x.
     extra_variance = jnp.broadcast_to((remoteness / 2) ** 2, y.shape)
-    learnt = jnp.where(remoteness < WILD, weights, 0)
-    noise, slot = detector.noise * noise_ratio, errors.rows_used.astype(jnp.int32) % LATEST
-    same = jax.tree.map(jnp.equal, row, state.latest[slot - 1])
-    # A logger that repeats a row would make the noise seem to vanish, and a noisy sensor that is
-    # stuck at one wrong value, such as a code for "missing", would seem to be a lasting change.
-    stuck = same.y & (jnp.abs(error) > 3 * noise) & (noise > _NOISY * scaling.noise_floor)
-    repeated = jnp.where(same.X.all() & same.y.all() & same.weights, jnp.abs(error) < noise, stuck)
-    sample = Measurement(
-        error, jnp.where(known, jacobian, 0), learnt, noise_ratio, extra_variance, repeated
-    )
-    theta, tracked, variance = tracking.learn(trainer, theta, state.tracking, sample)
+    weights = jnp.where(measured & (remoteness < WILD), weight, 0)
+    jacobian = jnp.where(known, jacobian, 0)
+    reading = y * jnp.nan if isinstance(learner.model, Probabilities) else y  # labels do repeat
+    sample = Measurement(reading, error, jacobian, weights, noise_ratio, extra_variance)
+    learnt = tracking.learn(trainer, theta, state.tracking, sample)
 
-    scale = errors.calibration * jnp.sqrt(noise**2 + variance + extra_variance)
-    errors, outlier = errors.after(error, scale, weights, detector, ~repeated)
-    places = places.after(x, remoteness, (jnp.abs(error) > noise).any(), (weights > 0).any())
+    variance = (adaptation.noise * noise_ratio) ** 2 + learnt.variance + extra_variance
+    scale = errors.calibration * jnp.sqrt(variance)
+    errors, outlier = errors.after(error, scale, learnt)
+    places = places.after(x, remoteness, measured.any() & (weight > 0), errors.rows_used)
     found = (
         jnp.where(known, scaling.user_y(predicted), jnp.nan),
         scale * scaling.y_spread,
         jnp.where(measured, outlier, jnp.nan),
     )
-    newest = jax.tree.map(partial(jnp.where, (weights > 0).any()), row, state.latest[slot])
-    latest = jax.tree.map(lambda ring, own: ring.at[slot].set(own), state.latest, newest)
-    changed = (tracked.detector.alarms > detector.alarms).any()
-    halt = jnp.where(changed, Halt.ALARM, jnp.where(places.want_a_unit, Halt.GROW, Halt.NONE))
-    state = state.replace(
-        tracking=tracked, places=places, errors=errors, latest=latest, weighing=weighing
-    )
-    return theta, state, jnp.stack(found), halt.astype(jnp.int32)
+    state = state.replace(tracking=learnt.tracking, places=places, errors=errors, weighing=weighing)
+    return learnt.theta, state, jnp.stack(found)

@@ -11,13 +11,13 @@ from jwnn.storage.schema.learning import LearningState
 from jwnn.storage.schema.predictors import Predictor
 
 FORMAT = 2
-LEARNING_VERSION = 1
+LEARNING_VERSION = 2
 
 
 class Learning(msgspec.Struct, forbid_unknown_fields=True):
     """What only further learning needs. It changes more often, so it has its own version."""
 
-    version: Literal[1]
+    version: Literal[1, 2]
     state: LearningState
 
 

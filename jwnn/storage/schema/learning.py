@@ -1,4 +1,7 @@
-"""Version 1 of the state for further learning. It is in standard units unless it says otherwise."""
+"""The state for further learning, in standard units unless it says otherwise.
+
+Nodes that only version 1 has are read, by `storage/learning_1.py`, and never written.
+"""
 
 from jwnn.storage.schema.core import (
     Array,
@@ -15,8 +18,49 @@ from jwnn.storage.schema.core import (
 # What the filters of tables and of plants share. Outputs are on the first axis.
 
 
+class ChangeEvidence(Node):
+    evidence: Array
+    duration: Array
+
+
+class RecentResiduals(Node):
+    centre: Array
+    spread: Array
+    votes: Array
+    sign: Array
+    echo: Array
+    rows_aside: Array
+    mean_square: Array
+    streak: Array
+
+
+class Adaptation(Node):
+    noise: Array
+    seen: Array
+    seen_by_noise: Array
+    level_step: Array  # of θ, which raises an output by one
+    detector: ChangeEvidence
+    recent: RecentResiduals
+    momentum: Array
+    momentum_power: Array
+    prior_output_variance: Array
+    last_influence: Array
+    autocorrelation: Array
+    lag_evidence: Array
+    outlier_share: Array
+    last_reading: Array
+    tie: Array
+    tie_share: Array
+    stuck_at: Array
+    stuck_rows: Array
+    total_shift: Array
+    reshaped: Array
+    changes: Array
+    rows_since_change: Array
+
+
 class Cusums(Node):
-    """The change detector."""
+    """Version 1 of `Adaptation`."""
 
     noise: Array
     usual_noise: Array
@@ -43,7 +87,7 @@ class Cusums(Node):
 class KalmanFilter(Node):
     covariance: Array
     prior_variances: Array
-    detector: Cusums
+    detector: Adaptation | Cusums
 
 
 class InnovationNoise(Node):
@@ -58,6 +102,40 @@ class InnovationNoise(Node):
 
 
 # Regressions and classifiers
+
+
+class Regions(Node):
+    """Where the inputs have been."""
+
+    anchors: Array
+    reach: Number
+    remote_moments: Array
+    votes: Number
+    last_extreme: Number
+
+
+class WeightLevel(Node):
+    mean_logarithm: Number
+    rows: Number
+
+
+class Beginning(Node):
+    """How the stream starts again, in the user's units."""
+
+    terms: Term
+    trainer: Recursive | Custom
+    seed: int
+    output_shape: tuple[int, ...]
+    may_add_units: bool
+    first_values: Array | None  # each column is sorted on its own
+
+
+class TableFilter(Node):
+    filter: KalmanFilter
+    regions: Regions
+    innovations: InnovationNoise
+    weight_level: WeightLevel
+    beginning: Beginning | None
 
 
 class KeptRows(Node):
@@ -80,11 +158,6 @@ class Coverage(Node):
     last_extreme: Number
 
 
-class WeightLevel(Node):
-    mean_logarithm: Number
-    rows: Number
-
-
 class Restart(Node):
     """How the stream starts again, in the user's units."""
 
@@ -97,6 +170,8 @@ class Restart(Node):
 
 
 class TableStream(Node):
+    """Version 1 of `TableFilter`, as the three nodes above it are of its parts."""
+
     filter: KalmanFilter
     coverage: Coverage
     innovations: InnovationNoise
@@ -107,13 +182,13 @@ class TableStream(Node):
 
 class RegressionLearning(Node):
     trainer: Trainer
-    progress: TableStream | Value
+    progress: TableFilter | TableStream | Value
     curve: Array
 
 
 class ClassifierLearning(Node):
     trainer: Recursive | Custom | None = None
-    progress: TableStream | None = None
+    progress: TableFilter | TableStream | None = None
 
 
 # Plants
@@ -142,7 +217,30 @@ class ErrorFilter(Node):
     last_errors: LastErrors
 
 
+class FreeRunEvidence(Node):
+    state: Array
+    steps: int
+    errors: Array
+    ranges: Array
+    wild_range: Array
+    wild_moves: int
+
+
+class PlantFilter(Node):
+    trainer: Recursive | Custom
+    filters: tuple[MemberFilters, ...]
+    error_filter: ErrorFilter
+    evidence: FreeRunEvidence
+    state_rows: Array
+    free_run_error: Array
+    reviewed_noise: Array
+    rows_since_review: int
+    has_state: bool
+
+
 class PlantStream(Node):
+    """Version 1 of `PlantFilter`."""
+
     trainer: Recursive | Custom
     filters: tuple[MemberFilters, ...]
     error_filter: ErrorFilter
@@ -188,8 +286,8 @@ class StructuralFilter(Node):
 
 
 class PlantLearning(Node):
-    rehearsal: Array | None  # training rows, until the first update has read them
-    progress: PlantStream | None
+    rehearsal: Array | None  # made-up rows, until the first update has read them
+    progress: PlantFilter | PlantStream | None
     first_record: FirstRecord | None
     stamp: LastStamp
     filter: StructuralFilter | None = None

@@ -145,6 +145,7 @@ class RegressionReport(_Summary):
     changes: tuple[int, ...] = ()
     overall_error: PerTarget | None = None
     outliers_total: PerTarget | None = None
+    stuck_rows: tuple[int, ...] = ()
 
 
 class ClassifierReport(_Summary):
@@ -174,6 +175,7 @@ class PlantReport(_Summary):
     changes: tuple[int, ...]
     season: int | None = None
     calendar: str = ""  # "durations", "dates", "months", or the days that count: "Mon Tue Wed"
+    stuck_rows: tuple[int, ...] = ()
 
 
 class PersistenceReport(_Summary):
