@@ -326,7 +326,7 @@ def test_50000_identical_rows_cause_no_wind_up_and_learning_resumes(forgetting):
 
 
 @pytest.mark.parametrize(("units", "grown"), [(None, "40 ridge"), (15, "15 elliptical")])
-def test_a_new_region_gets_units_spare_or_reused_and_the_old_is_remembered(units, grown):
+def test_a_new_region_gets_units_and_the_old_is_remembered(units, grown):
     away = np.array([3.0, 0.0])
 
     def there(X):

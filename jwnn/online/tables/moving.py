@@ -15,7 +15,6 @@ from jwnn.online.rows import Batch
 from jwnn.online.tables import resuming, starting
 from jwnn.online.tables.state import Learner, Origin
 from jwnn.online.tables.stepping import Packed, is_lost
-from jwnn.online.tracking import Tracking
 
 _LESSONS = 1024
 _NARROWER = 0.7  # are local units, so that those of one region leave the other alone
@@ -84,13 +83,8 @@ def _taught(pupil: Learner, teacher: Learner, X: NDArray) -> Learner:
         packed, seen, _ = packed.advance(rows)
         rows = rows[seen.rows :]
     taught = packed.unpack()
-    adaptation = Adaptation.begin(
-        taught.state.tracking.adaptation.level,
-        noise * scaling.y_spread / pupil.scaling.y_spread,
-        state.errors.rows_used,
-    )
+    fresh, noise = pupil.state.tracking, noise * scaling.y_spread / pupil.scaling.y_spread
+    adaptation = Adaptation.begin(fresh.adaptation.level, noise, state.errors.rows_used)
     adaptation = adaptation.replace(since=0 * noise + 10)
-    covariance = taught.state.covariance
-    # Process noise must not undo the lessons, which no new row may repeat.
-    tracking = Tracking(covariance, np.diag(covariance), adaptation)
+    tracking = fresh.replace(covariance=taught.state.covariance, adaptation=adaptation)
     return pupil._replace(params=taught.params).changing(tracking=tracking)
