@@ -33,11 +33,15 @@ def missing_codes(column: NDArray) -> tuple[float, ...]:
     return tuple(codes)
 
 
+def looks_like_a_code(value: float) -> bool:
+    return bool(_CODE.fullmatch(f"{value:.9g}"))
+
+
 def _is_code(value: float, rest: NDArray) -> bool:
     """`rest` holds the other distinct values, nearest first."""
     if abs(value) >= 99 and value == round(value) and abs(value) > 20 * np.abs(rest).max():
         return True
-    if len(rest) < 2 * _FEWEST_DISTINCT or not _CODE.fullmatch(f"{value:.9g}"):
+    if len(rest) < 2 * _FEWEST_DISTINCT or not looks_like_a_code(value):
         return False
     gap, (low, high) = abs(value - rest[0]), np.quantile(rest, [0.15, 0.85])
     only_negative = value < 0 <= rest.min() and gap > 20 * np.median(np.abs(np.diff(rest)))

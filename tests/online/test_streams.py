@@ -210,6 +210,7 @@ def spoilt(X_rows=(), X_value=0.0, y_rows=(), y_added=0.0):
         pytest.param(spoilt(y_rows=slice(5), y_added=1e6), id="first five targets are 1e6"),
         pytest.param(spoilt(y_rows=slice(0, None, 20), y_added=-9999), id="code in the target"),
         pytest.param(spoilt(slice(0, None, 20), -200), id="code in an input"),
+        pytest.param(spoilt(slice(100, 250), -999), id="input stuck at a code early on"),
         pytest.param(spoilt(slice(1300, 1600), -9999), id="input stuck at a code"),
         pytest.param((X, np.where(np.arange(2000) > 1700, -9999, Y)), id="target stuck at a code"),
         pytest.param(spoilt([3, 1500], 1e200), id="wild inputs"),
@@ -300,7 +301,15 @@ def test_inputs_that_move_slowly_are_followed_from_the_start():
         errors.append(
             jwnn.metrics.rmse(wave(X)[50:], jwnn.stream(2).observe(X, y)[1].prediction[50:])
         )
-    assert np.median(errors) < 1.2 * NOISE
+    assert np.median(errors) < NOISE
+
+
+def test_an_input_that_was_constant_at_first_is_learnt():
+    X, y = draw(1500)
+    X = np.column_stack([X, 300 * (np.arange(1500) // 60 % 2)])
+    after = jwnn.stream(3).update(X, y + X[:, 2] / 100)
+    assert jwnn.metrics.rmse(wave(X) + X[:, 2] / 100, after.predict(X)) < NOISE
+    assert after.summary.rows_skipped < 30
 
 
 def test_more_noise_is_no_new_function(settled):

@@ -6,6 +6,7 @@ No row is kept to learn from again, so the old model teaches the new one what it
 import numpy as np
 from numpy.typing import NDArray
 
+from jwnn.data.screening import looks_like_a_code
 from jwnn.models import Elliptical, Probabilities
 from jwnn.models.places import squared_distances
 from jwnn.models.predicting import predict
@@ -13,6 +14,7 @@ from jwnn.noise.uncertainty import Posterior
 from jwnn.online.adaptation import Adaptation
 from jwnn.online.rows import Batch
 from jwnn.online.tables import resuming, starting
+from jwnn.online.tables.places import WILD, YOUTH
 from jwnn.online.tables.state import Learner, Origin
 from jwnn.online.tables.stepping import Packed, is_lost
 
@@ -24,17 +26,25 @@ _FAR = 30.0  # spreads of the inputs, beyond which the old region is given up
 def moved(before: Learner) -> Learner:
     """With units that also cover where the inputs have gone. Call in float64."""
     state, scaling, origin = before.state, before.scaling, before.state.origin
-    rng, is_young = np.random.default_rng(0), state.errors.rows_used < _LESSONS / 2
-    old, new = state.places.drawn(rng, _LESSONS, 2.5 if is_young else 1.5)
+    rng, is_young = np.random.default_rng(0), state.errors.rows_used < YOUTH
+    old, new = state.places.drawn(rng, _LESSONS)
     both = np.vstack([old, new])
+    centre = state.places.moments[1]
+    if any(map(looks_like_a_code, scaling.user_x(centre)[np.abs(centre) > WILD])):
+        return before.changing(
+            places=state.places.replace(votes=0.0, moments=0 * state.places.moments)
+        )
     if origin is None:  # a formula holds everywhere, so only its anchors move
         places = starting.placed(starting.default_model(both.shape[1]), both, (), 0)[1]
         return before.changing(places=places)
-    if is_lost(before) or np.abs(new).mean(0).max() > _FAR:
+    if is_lost(before) or (np.abs(centre).max() > _FAR and not is_young):
         nothing = np.zeros((0, both.shape[1] + len(scaling.y_centre)))
-        return succeeding(before, starting.untrained(origin.replace(first_values=nothing)))
-    after = resuming.with_new_top(before, both) or _spanning(before, origin, both, is_young)
-    return succeeding(before, _taught(after, before, both))
+        after = starting.untrained(origin.replace(first_values=nothing))
+        return succeeding(
+            before, after._replace(scaling=scaling)
+        )  # until the next row brings its own
+    pupil = resuming.with_new_top(before, both) or _spanning(before, origin, both, is_young)
+    return succeeding(before, _taught(pupil, before, both))
 
 
 def _spanning(before: Learner, origin: Origin, X: NDArray, is_young: bool) -> Learner:
@@ -45,7 +55,9 @@ def _spanning(before: Learner, origin: Origin, X: NDArray, is_young: bool) -> Le
         model = Probabilities(wide) if isinstance(model, Probabilities) else wide
     elif isinstance(model, Elliptical):
         model = model.replace(width=_NARROWER * model.width)
-    rise = np.maximum(predict(before.model, before.params, X).std(0), 1)
+    # First rows that were much alike leave too small a spread of y, which shows in a large σ.
+    noise = np.asarray(before.state.tracking.adaptation.noise)
+    rise = np.maximum(np.hypot(predict(before.model, before.params, X).std(0), 4 * noise), 1)
     scaling = scaling.replace(
         x_centre=scaling.user_x(X.mean(0)),
         x_spread=spread * scaling.x_spread,

@@ -12,7 +12,7 @@ from jwnn.online.adaptation import PATIENCE
 
 WILD = 6.0  # a row this remote teaches nothing, and does not count in the errors
 _SLACK = 0.1  # the share of rows that may be remote in any stream
-_VOTES, _YOUTH = 24.0, 200.0  # rows
+_VOTES, YOUTH = 24.0, 512  # rows
 
 
 class Places(Component):
@@ -37,9 +37,11 @@ class Places(Component):
         """A stream that has `seen` few rows knows little of its inputs, and is quick to move."""
         extreme = jnp.abs(x).max()
         # A wild input may be a fault: it must go on for long, and not be stuck at one value.
-        wild_vote = (extreme != self.extreme) * (_SLACK + _VOTES / PATIENCE)
+        wild_vote = jnp.where(
+            seen < YOUTH, 1, (extreme != self.extreme) * (_SLACK + _VOTES / PATIENCE)
+        )
         vote = used * jnp.where(remoteness < WILD, remoteness > 0, wild_vote)
-        vote *= jnp.clip(_YOUTH / (seen + 1) * (remoteness > 1), 1, 4)
+        vote *= jnp.clip(YOUTH / 2 / (seen + 1) * (remoteness > 1), 1, 4)
         votes = jnp.maximum(self.votes + vote - used * _SLACK, 0)
         count, mean, squares = self.moments * (self.votes > 0)
         away = jnp.where(vote > 0, x - mean, 0)
@@ -55,10 +57,10 @@ class Places(Component):
     def have_moved(self) -> Any:
         return self.votes > _VOTES
 
-    def drawn(self, rng: np.random.Generator, count: int, wider: float) -> tuple[NDArray, NDArray]:
-        """Inputs like those of the old places, and of the new one if it turns out `wider`."""
+    def drawn(self, rng: np.random.Generator, count: int) -> tuple[NDArray, NDArray]:
+        """Inputs like those of the old places, and of the new one with room to spare."""
         rows, mean, squares = self.moments
         noise = np.clip(rng.standard_normal((2, count, len(mean))), -2, 2)
         jitter = np.minimum(self.anchors.std(1), self.reach / len(mean) ** 0.5)
         old = rng.choice(self.anchors.T, count) + jitter * noise[0]
-        return old, mean + wider * np.sqrt(squares / np.maximum(rows, 1)) * noise[1]
+        return old, mean + 1.5 * np.sqrt(squares / np.maximum(rows, 1)) * noise[1]

@@ -90,7 +90,7 @@ def resume(
     top_params, places = starting.placed(top, sample, output_shape, seed=0)
     if covariance is None:
         model, params = _on_top(model, params, top, top_params)
-    prior = starting.prior_variances(model, params, trainer)
+    prior = starting.prior_variances(model, params, trainer, sample.shape[1])
     if covariance is None:
         # As if the top had been trained too, and had found nothing left to explain.
         arguments = cast_floats((model, params), np.float64)

@@ -54,7 +54,7 @@ def begun(origin: Origin, scaling: Scaling, sample: NDArray) -> Learner:
     targets = math.prod(origin.output_shape)
     model, trainer = scaling.convert((origin.model, origin.trainer))
     params, places = placed(model, sample, origin.output_shape, origin.seed)
-    prior = prior_variances(model, params, trainer)
+    prior = prior_variances(model, params, trainer, sample.shape[1])
     noise = np.broadcast_to(trainer.scale.value, targets).astype(float)
     tracked = Tracking(
         np.diag(prior), prior, Adaptation.begin(levels(model, params, targets), noise)
@@ -73,11 +73,11 @@ def placed(model: Model, X: NDArray, output_shape: tuple, seed: int) -> tuple[Pa
     return params, Places.covering(X, anchors)
 
 
-def prior_variances(model: Model, params: Params, trainer: Recursive) -> NDArray:
+def prior_variances(model: Model, params: Params, trainer: Recursive, inputs: int) -> NDArray:
     """A user's own parameters have units, so each may move by about its own size."""
 
     def share(path: tuple, array: Any) -> NDArray:
-        return np.full(np.shape(array), _share(_names(path), isinstance(model, Growable)))
+        return np.full(np.shape(array), _share(_names(path), isinstance(model, Growable), inputs))
 
     flat = Flat(model, params)
     sizes = np.asarray(flat.flatten(params), float) ** 2
@@ -99,11 +99,11 @@ def levels(model: Model, params: Params, targets: int) -> NDArray:
     return steps
 
 
-def _share(names: list[Any], is_local: bool) -> float:
+def _share(names: list[Any], is_local: bool, inputs: int) -> float:
     """Of the trainer's prior variance. A weight that acts on few rows must be free to move, while
     ridges add up, and no unit may leap from its place in its first steps."""
     if "weights" in names and (is_local or "units" not in names):
-        return 0.4
+        return 0.4 if is_local else min(0.4, 2 / inputs)
     return 0.07 if is_local or "units" in names else 0.15
 
 
