@@ -98,7 +98,7 @@ class _Watching:
         if self.arguments.plot:
             pairs = zip(self.latest, (frames[1], DataFrame(seen._asdict())), strict=True)
             self.latest = [concat(pair).tail(running.PICTURED_ROWS) for pair in pairs]
-        stamps = table.as_written().filter(filter(is_time_name, table.frame.columns))
+        stamps = table.as_written()[[name for name in table.frame.columns if is_time_name(name)]]
         return dict(stamps.items()) | seen._replace(alarm=1 * seen.alarm)._asdict()
 
     def report(self) -> None:

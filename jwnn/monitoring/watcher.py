@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from jwnn._support.component import Component
 from jwnn._support.errors import InputError
+from jwnn._support.notes import note
 from jwnn.data.columns import Columns
 from jwnn.data.dataset import require_same_rows
 from jwnn.data.results import JobResult
@@ -61,6 +62,11 @@ class Watcher(Component):
         a plant's `time`, samples that it skips count as missing.
         """
         table = _encoded(self.inputs, self.targets, rows, y)
+        for name, column in zip(
+            self.targets.labels, table.T[len(self.inputs.features) :], strict=True
+        ):
+            if len(column) > 1 and np.isnan(column).all():
+                note(f"{name!r} has no value in these {len(column)} rows, so it is not judged.")
         plant = getattr(self.reference, "plant", None)
         if time is not None and plant is None:
             raise InputError("Only a plant reads time stamps. Give the rows in the order of time.")

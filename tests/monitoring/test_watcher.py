@@ -149,6 +149,11 @@ def test_gaps_raise_no_alarm_and_hide_no_other_sensors_fault(watcher):
     assert lasting(after) == [("x4", "shift")]
 
 
+def test_a_sensor_without_any_value_is_noted(watcher, caplog):
+    watcher.observe(LATER * [1, np.nan, 1, 1, 1])
+    assert "'x2' has no value" in caplog.text
+
+
 @pytest.mark.parametrize("code", [-999, 1e300])
 def test_a_code_is_blamed_on_its_own_sensor_and_leaves_no_trace(watcher, code):
     rows = LATER.copy()

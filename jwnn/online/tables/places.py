@@ -43,7 +43,9 @@ class Places(Component):
         vote = used * jnp.where(remoteness < WILD, remoteness > 0, wild_vote)
         vote *= jnp.clip(YOUTH / 2 / (seen + 1) * (remoteness > 1), 1, 4)
         votes = jnp.maximum(self.votes + vote - used * _SLACK, 0)
-        count, mean, squares = self.moments * (self.votes > 0)
+        # The moments are of one cluster, so that a code is never averaged with real values.
+        apart = jnp.abs(x - self.moments[1]).max() > WILD + jnp.abs(self.moments[1]).max() / 2
+        count, mean, squares = self.moments * ((self.votes > 0) & ~(apart & (vote > 0)))
         away = jnp.where(vote > 0, x - mean, 0)
         count += vote > 0
         moved = away / jnp.maximum(count, 1)
