@@ -62,7 +62,7 @@ class Dynamics(JobResult):
     output_range: NDArray
     output_shape: tuple[int, ...] = static()
     time_label: str | None = static(default=None)
-    sample: NDArray | None = None  # of the training rows, for a filter to rehearse on
+    sample: NDArray | None = None  # made-up rows like the training ones, to rehearse on
     never_negative: tuple[bool, ...] = static(default=())  # for each output of a series
 
     @property

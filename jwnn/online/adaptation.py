@@ -52,7 +52,7 @@ class Recent(Component):
     votes: Any  # for the centre. When they run out, the next residual takes its place.
     sign: Any  # of the last residual, about the centre
     echo: Any  # the correlation of each sign with the next
-    aside: Any  # rows, for which the centre has been further from zero than the spread
+    aside: Any  # rows, for which the centre has stayed clear of zero
     square: Any  # the mean of theirs, each at most 1
     streak: Any  # of residuals on one side of the spread, which speeds its steps
 

@@ -439,6 +439,17 @@ def test_a_classifier_from_nothing_meets_its_classes_late_and_follows_new_labels
         learner.update(X[:1], ["top"])
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("from_nothing", [False, True])
+def test_a_classifier_is_as_sure_in_a_new_region(from_nothing):
+    labels, away = X[:, 1] > 0, np.array([3.0, 0.0])
+    learner = jwnn.stream(2, classes=[False, True]).update(X, labels)
+    learner = learner if from_nothing else jwnn.classify(X[:300], labels[:300], "linear")
+    after = learner.update(X + away, labels)
+    assert after.probabilities([[3.0, 0.8], [3.0, -0.8]])[:, 1] == pytest.approx([1, 0], abs=0.05)
+    assert after.scaling.y_spread == learner.scaling.y_spread
+
+
 def test_a_trained_classifier_goes_on_from_its_probabilities(tmp_path):
     labels = X[:, 0] ** 2 + X[:, 1] ** 2 < 0.6
     trained = jwnn.classify(X[:100], labels[:100], "linear")

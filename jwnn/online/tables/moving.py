@@ -40,9 +40,8 @@ def moved(before: Learner) -> Learner:
     if is_lost(before) or (np.abs(centre).max() > _FAR and not is_young):
         nothing = np.zeros((0, both.shape[1] + len(scaling.y_centre)))
         after = starting.untrained(origin.replace(first_values=nothing))
-        return succeeding(
-            before, after._replace(scaling=scaling)
-        )  # until the next row brings its own
+        # The old scaling serves until the next row brings its own.
+        return succeeding(before, after._replace(scaling=scaling))
     pupil = resuming.with_new_top(before, both) or _spanning(before, origin, both, is_young)
     return succeeding(before, _taught(pupil, before, both))
 
@@ -58,6 +57,7 @@ def _spanning(before: Learner, origin: Origin, X: NDArray, is_young: bool) -> Le
     # First rows that were much alike leave too small a spread of y, which shows in a large σ.
     noise = np.asarray(before.state.tracking.adaptation.noise)
     rise = np.maximum(np.hypot(predict(before.model, before.params, X).std(0), 4 * noise), 1)
+    rise = np.ones_like(rise) if isinstance(model, Probabilities) else rise  # labels stay 0 and 1
     scaling = scaling.replace(
         x_centre=scaling.user_x(X.mean(0)),
         x_spread=spread * scaling.x_spread,
