@@ -1,5 +1,6 @@
 """The change between the user's units and the standard ones in which whole jobs train."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import jax
@@ -85,9 +86,14 @@ def find_scaling(X: NDArray, y: NDArray) -> Scaling:
     X = X / unit
     x_spread = np.where(two_valued, high / 2 - low / 2, np.nanstd(X, 0) * unit)
     constant = high - low <= 1e-14 * np.abs(high)
-    centre, spread, floor = np.transpose([_target_scaling(column) for column in y.T])
+    centre, spread, floor = target_units(y.T)
     x_spread = np.where(constant, np.maximum(abs(high), 1), x_spread)
     return Scaling(np.nanmean(X, 0) * unit, x_spread, centre, spread, floor)
+
+
+def target_units(columns: Iterable[NDArray]) -> NDArray:
+    """The centres, the spreads and the noise floors of columns without gaps, of any lengths."""
+    return np.transpose([_target_scaling(column) for column in columns])
 
 
 def _target_scaling(y: NDArray) -> tuple[float, float, float]:

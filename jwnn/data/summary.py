@@ -33,7 +33,12 @@ class Summary(Component):
         lines = [("inputs", ", ".join(self.inputs))] if self.inputs else []
         lines.append(("rows", f"{self.rows_used} used, {self.rows_skipped} skipped"))
         lines += [*self.lines(), *(("note", note) for note in self.notes)]
-        return "\n".join(f"{name:<19} {text}" for name, text in lines)
+        return aligned(lines)
+
+
+def aligned(lines: list[tuple[str, str]]) -> str:
+    """Names in one column, and their texts in the next."""
+    return "\n".join(f"{name:<19} {text}" for name, text in lines)
 
 
 def described(model: Model) -> str:

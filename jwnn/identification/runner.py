@@ -40,6 +40,10 @@ class Runner(NamedTuple):
         """For each sample, whether the inputs are known that act in the history before it."""
         return age(np.isfinite(u).all(1)) + 1 >= self.ensemble.lead + self.ensemble.history
 
+    def is_live(self, u: NDArray) -> NDArray:
+        """For each sample, whether all its inputs are there and are measurements."""
+        return (np.isfinite(u) & ~is_wild(u, self.input_range)).all(1)
+
     def can_start(self, live: NDArray, y: NDArray) -> NDArray:
         """For each sample, whether a stream's state after it can be found from the `live` ones.
 

@@ -48,7 +48,7 @@ class Neighbours(NamedTuple):
         rows = _without_spikes(rows, floors)
         past, filled = Past.before(rows, _LAGS), interpolated(rows)
         first = past.latest.values + filled[0]
-        windows = past._replace(latest=Doubted(first, first)).through(Doubted(filled, filled))[1]
+        windows = past._replace(latest=Doubted(first, first)).through(filled)[1]
         relations = (
             _relation(own, windows.values, _neighbours(sensor, filled), floor)
             for sensor, (own, floor) in enumerate(zip(rows.T, floors, strict=True))
@@ -56,7 +56,7 @@ class Neighbours(NamedTuple):
         return cls(tuple(relations), past)
 
     def residuals(self, rows: NDArray) -> tuple[Self, Residuals]:
-        past, windows = self.past.through(Doubted(rows, np.zeros_like(rows)))
+        past, windows = self.past.through(rows)
         found = [own.residuals(rows[:, k], windows) for k, own in enumerate(self.relations)]
         values, doubts, leverage = np.transpose(found, (1, 2, 0))
         return self._replace(past=past), Residuals(values, doubts, leverage, rows)

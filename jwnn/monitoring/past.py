@@ -39,10 +39,11 @@ class Past(NamedTuple):
         most = np.sqrt(2) * np.nanstd(signals, axis=0)
         return cls(latest, nothing[0], windows(edges), steps, most)
 
-    def through(self, rows: Doubted) -> tuple[Self, Doubted]:
+    def through(self, rows: NDArray) -> tuple[Self, Doubted]:
         """Also gives each row's windows, (rows, signals, windows). NaN is a gap."""
         kept, signals = len(self.latest.values), np.arange(len(self.step))
-        values, doubts = map(np.vstack, zip(self.latest, rows, strict=True))
+        values = np.vstack([self.latest.values, rows])
+        doubts = np.vstack([self.latest.doubts, np.zeros_like(rows)])
         index = np.arange(len(values))[:, None]
         source = np.maximum.accumulate(np.where(np.isnan(values), 0, index))
         earlier = self.staleness * ((source == kept - 1) & (index >= kept))

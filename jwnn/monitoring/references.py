@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from jwnn.data.lags import runs
 from jwnn.identification.batches import roll, start
 from jwnn.identification.result import Dynamics
-from jwnn.identification.runner import is_wild
 from jwnn.monitoring.baseline import Residuals
 from jwnn.noise.distribution import Noise
 from jwnn.regression.result import Regression
@@ -67,7 +66,7 @@ class FreeRun(NamedTuple):
     def residuals(self, rows: NDArray) -> tuple[FreeRun, Residuals]:
         u, y = np.hsplit(rows, [self.plant.ensemble.inputs])
         u, y = self.plant.scaling.standard_x(u), self.plant.scaling.standard_y(y)
-        live = (np.isfinite(u) & ~is_wild(u, self.plant.input_range)).all(1)
+        live = self.plant._runner.is_live(u)
         after, values = self, np.full_like(y, np.nan)
         for first, stop in runs(live):
             after = self.of(self.plant) if first else after

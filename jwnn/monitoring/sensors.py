@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from jwnn._support.errors import InputError, unknown
 from jwnn._support.notes import note
 from jwnn.data.columns import Columns, Numbers
-from jwnn.data.scaling import Scaling, find_scaling
+from jwnn.data.scaling import Scaling, target_units
 from jwnn.data.stamps import is_time_name
 from jwnn.monitoring.baseline import Residuals
 from jwnn.monitoring.neighbours import Neighbours
@@ -29,9 +29,7 @@ class Sensors(NamedTuple):
         if len(rows) > MOST_ROWS:
             note(f"The last {MOST_ROWS} of the reference's {len(rows)} rows are used.")
             rows = rows[-MOST_ROWS:]
-        each = (find_scaling(np.ones((1, 1)), own[np.isfinite(own), None]) for own in rows.T)
-        units = np.hstack([[own.y_centre, own.y_spread, own.noise_floor] for own in each])
-        scaling = Scaling(None, None, *units)
+        scaling = Scaling(None, None, *target_units(own[np.isfinite(own)] for own in rows.T))
         standard = np.clip(scaling.standard_y(rows), -_FARTHEST, _FARTHEST)
         return cls(scaling, Neighbours.fit(standard, scaling.noise_floor)), columns, rows
 

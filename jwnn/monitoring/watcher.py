@@ -15,7 +15,9 @@ from jwnn.data.dataset import require_same_rows
 from jwnn.data.results import JobResult
 from jwnn.data.sampling import on_grid
 from jwnn.data.single_rows import as_rows
+from jwnn.data.summary import aligned
 from jwnn.identification.clock import Clock
+from jwnn.identification.records import NO_INPUTS
 from jwnn.identification.result import Dynamics
 from jwnn.monitoring.alarms import KINDS, ROWS, Alarms, Verdicts
 from jwnn.monitoring.baseline import Residuals, fit_baselines
@@ -89,7 +91,7 @@ class Watcher(Component):
         ]
         for start, end, column, kind in self.events[-_SHOWN:]:
             lines.append((f"  {start} to {end}", f"{kind} in {column}"))
-        return "\n".join(f"{name:<19} {text}" for name, text in lines)
+        return aligned(lines)
 
     __repr__ = __str__
 
@@ -149,7 +151,7 @@ def monitor(
         if healthy is not None:
             raise InputError("This reference is a table of healthy rows, so healthy must be None.")
         source, targets, rows = Sensors.fit(reference, columns)
-        inputs, floors = Columns((), (), False), source.scaling.noise_floor
+        inputs, floors = NO_INPUTS, source.scaling.noise_floor
     found: Residuals = source.imagined() if rows is None else source.residuals(rows)[1]
     for name, count in zip(targets.labels, np.isfinite(found.values).sum(0), strict=True):
         if count < FEWEST_ROWS:

@@ -15,7 +15,7 @@ from jwnn.data.lags import age, lagged
 from jwnn.identification.batches import start
 from jwnn.identification.ensemble import Ensemble, interquartile_mean
 from jwnn.identification.records import LONGEST_BRIDGE
-from jwnn.identification.runner import Runner, is_wild
+from jwnn.identification.runner import Runner
 from jwnn.online.adaptation import QUIET
 from jwnn.online.plants.filters import Chunk, Filters
 from jwnn.online.plants.predictor import Forecast, Predictor
@@ -118,7 +118,7 @@ class Follower(NamedTuple):
         ensemble, past = self.runner.ensemble, len(self.learning.rows)
         u, y = np.hsplit(np.vstack([self.learning.rows, rows]), [ensemble.inputs])
         if ensemble.inputs:
-            live = (np.isfinite(u) & ~is_wild(u, self.runner.input_range)).all(1)
+            live = self.runner.is_live(u)
         else:  # with no input, it cannot run far on its own
             missing = np.isnan(y).all(1)
             live = (age(missing) < LONGEST_BRIDGE) & (np.cumsum(~missing) > 0)
@@ -133,8 +133,9 @@ class Follower(NamedTuple):
         count = int(np.append(live[past:], False).argmin())
         own = slice(past, past + count)
         recent = lagged(u[past - ensemble.span + 1 :], range(ensemble.span))[ensemble.span - 1 :]
-        padded = (np.pad(part, ((0, PERIOD - count), (0, 0))) for part in (recent[:count], y[own]))
-        follower, seen = follower._filtered(Chunk(next(padded), next(padded), count, rehearsal))
+        padding = (0, PERIOD - count), (0, 0)
+        chunk = Chunk(np.pad(recent[:count], padding), np.pad(y[own], padding), count, rehearsal)
+        follower, seen = follower._filtered(chunk)
         if rehearsal:
             return follower, seen
         trusted, learning = (

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from jwnn._support import compiling
 from jwnn._support.shapes import Params
 from jwnn._support.trees import cast_floats
-from jwnn.data.scaling import Scaling, find_scaling
+from jwnn.data.scaling import Scaling, find_scaling, target_units
 from jwnn.models import Model, Neuron, Probabilities, Ridge, Sum
 from jwnn.models.base import FIXED, Growable
 from jwnn.models.placement import cover
@@ -116,12 +116,10 @@ def _scaling(X: NDArray, y: NDArray, is_labels: bool) -> Scaling:
         X, y = (np.outer([-1, 1], np.ones(table.shape[1])) for table in (X, y))
     X, y = (np.apply_along_axis(_without_wild_values, 0, table) for table in (X, y))
     columns = [column[np.isfinite(column)] for column in y.T]
-    found = [
-        find_scaling(X, np.resize(own, (len(own) if len(own) > 2 else 4, 1))) for own in columns
-    ]
-    units = np.hstack([[own.y_centre, own.y_spread, own.noise_floor] for own in found])
+    units = target_units(np.resize(own, len(own) if len(own) > 2 else 4) for own in columns)
     units = np.outer([0, 1, 0.3], np.ones(len(columns))) if is_labels else units
-    return Scaling(found[0].x_centre, found[0].x_spread, *units)
+    inputs = find_scaling(X, np.zeros((4, 1)))
+    return Scaling(inputs.x_centre, inputs.x_spread, *units)
 
 
 def _without_wild_values(column: NDArray) -> NDArray:
